@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from edge.errors import EdgeError, InputError, RunError
+from edge.core.errors import EdgeError, InputError, RunError
 
 if TYPE_CHECKING:
     from edge.priors.calibration import Calibration

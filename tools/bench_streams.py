@@ -14,7 +14,7 @@ from tabulate import tabulate
 
 from edge import Calibration, PriorTracker
 from edge.priors import METHODS
-from edge.scores import ScoreSet
+from edge.store.scores import ScoreSet
 
 STREAMS = ("steady", "site", "visitor", "longtail", "switch", "fast", "drift")
 CALIBRATIONS = ("full", "few", "uneven", "site", "none")

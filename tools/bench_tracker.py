@@ -72,9 +72,9 @@ def run(classes: int, method: str, window: Span, traced: bool) -> tuple[float, f
 
 def frame_ms(model: Path) -> float:
     """The median wall time of the model on one frame."""
-    from edge.classifier import Classifier
-    from edge.protocols import infer
-    from edge.records import Fusion
+    from edge.core.protocols import infer
+    from edge.core.records import Fusion
+    from edge.run.classifier import Classifier
 
     classifier = Classifier.open(model)
     size = classifier.folder.preprocessing

@@ -13,8 +13,8 @@ from tabulate import tabulate
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from edge.errors import InputError
-from edge.scores import ScoreSet
+from edge.core.errors import InputError
+from edge.store.scores import ScoreSet
 from tests.support.broker import Broker
 from tests.support.fleet import FIRST, LATER, STARTS, Fleet
 

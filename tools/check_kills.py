@@ -14,7 +14,7 @@ import click
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from edge.state import SUFFIX, SavedState
+from edge.store.state import SUFFIX, SavedState
 from tests.support.models import colour_model
 from tests.support.runs import RED, read_events, running, visits, write_photos, write_video
 from tests.support.servers import wait_for

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from edge import Calibration, PriorTracker
 from edge.evaluation.drawing import BLUE, GREY, ORANGE, WIDE_IN, render, styled
-from edge.scores import ScoreSet
+from edge.store.scores import ScoreSet
 
 SPELLS = ("No shift", "A site of ten classes", "Ten other classes", "No shift, damaged picture")
 SPELL_STEPS = 1_000

@@ -11,8 +11,8 @@ from pathlib import Path
 import click
 from tabulate import tabulate
 
-from edge.errors import InputError
-from edge.tables import read_rows
+from edge.core.errors import InputError
+from edge.core.tables import read_rows
 
 MIN_SINGLE_SHARE = 0.95
 MAX_EMPTY_SHARE = 0.02

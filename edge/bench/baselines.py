@@ -13,10 +13,10 @@ import onnx
 import onnxruntime
 
 from edge.bench.gpu import SynchronousEngine, TrtexecResult
-from edge.bench.laps import Excerpt, Lap
+from edge.bench.timing import Excerpt, Timing
+from edge.core.records import Preprocessing
 from edge.model.folder import ModelFolder
 from edge.model.fusion import OURS
-from edge.records import Preprocessing
 
 OPENCV_DEFAULT_THREADS = -1
 
@@ -31,16 +31,16 @@ class BareModel:
     preprocessing: Preprocessing
     trtexec: Callable[[], TrtexecResult | None] = lambda: None
 
-    def alone(self, frames: int) -> Lap:
+    def alone(self, frames: int) -> Timing:
         batch = np.random.default_rng(0).random(self.shape).astype(self.dtype)
         latencies_s = []
         for _ in range(frames):
             started_s = time.perf_counter()
             self.run(batch)
             latencies_s.append(time.perf_counter() - started_s)
-        return Lap(frames, sum(latencies_s), latencies_s)
+        return Timing(frames, sum(latencies_s), latencies_s)
 
-    def plain_loop(self, source: Excerpt) -> Lap:
+    def plain_loop(self, source: Excerpt) -> Timing:
         """Read, resize, normalise in NumPy, infer, argmax."""
         size = self.preprocessing.width, self.preprocessing.height
         mean, std = np.array([self.preprocessing.mean, self.preprocessing.std], np.float32)
@@ -54,9 +54,9 @@ class BareModel:
             batch = pixels if channels_last else pixels.transpose(0, 3, 1, 2)
             self.run(np.ascontiguousarray(batch, self.dtype)).argmax()
             latencies_s.append(time.perf_counter() - frame.captured_s)
-        lap = source.lap(latencies_s)
+        timing = source.timing(latencies_s)
         cv2.setNumThreads(our_threads)
-        return lap
+        return timing
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from edge import __version__
-from edge.errors import EdgeError, suggest
+from edge.core.errors import EdgeError, suggest
 from edge.video.address import redact
 
 COMMANDS = ("demo", "export", "calibrate", "run", "evaluate", "tune", "prior", "bench", "doctor")

@@ -19,8 +19,12 @@ COLUMNS = {
 
 @click.command()
 @loop_options
-@click.option("--frames", type=click.IntRange(2), default=200, show_default=True, help="A lap.")
-@click.option("--rounds", type=click.IntRange(1), default=5, show_default=True, help="Laps a loop.")
+@click.option(
+    "--frames", type=click.IntRange(2), default=200, show_default=True, help="In each round."
+)
+@click.option(
+    "--rounds", type=click.IntRange(1), default=5, show_default=True, help="For each loop."
+)
 @click.option("--realtime", is_flag=True, help="Play a video at its own pace, as a live source.")
 @click.option("--json", "json_file", type=PATH, metavar="FILE", help="Also write the figures here.")
 def command(
@@ -36,13 +40,13 @@ def command(
     Of CONFIG it uses the model, the first camera and the tracker. No output or state is written.
     """
     started_s = time.perf_counter()
-    from edge.bench.race import race
+    from edge.bench.comparison import compare
     from edge.config.loading import load_config
-    from edge.storage import check_writable
+    from edge.core.storage import check_writable
 
     if json_file:
         check_writable(json_file)
-    figures = race(load_config(config_file, **flags), frames, rounds, realtime, started_s)
+    figures = compare(load_config(config_file, **flags), frames, rounds, realtime, started_s)
     click.echo(_describe(figures))
     if json_file:
         json_file.write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")

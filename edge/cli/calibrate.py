@@ -11,11 +11,11 @@ import numpy as np
 from tabulate import tabulate
 
 from edge.cli.options import PATH
-from edge.names import ClassNames
+from edge.core.names import ClassNames
 from edge.runtime import BACKENDS
 
 if TYPE_CHECKING:
-    from edge.calibrate import Calibrated
+    from edge.training.calibrate import Calibrated
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def command(model_dir: Path, photos_dir: Path, training_prior: Path | None, back
     DIR is a model folder. PHOTOS has one folder a class, named after its label. Counts may be
     uneven and classes may be missing. Use photos that the model was not trained on.
     """
-    from edge.calibrate import calibrate
+    from edge.training.calibrate import calibrate
 
     result = calibrate(model_dir, photos_dir, training_prior, backend)
     click.echo(f"Wrote {result.folder.calibration_path}")

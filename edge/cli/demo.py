@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 
 @click.command()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge.errors import InputError, RunError
+from edge.core.errors import InputError, RunError
 
 COLOURS = {"FAIL": "red", "note": "yellow"}
 

@@ -7,12 +7,12 @@ import click
 from tabulate import tabulate
 
 from edge.cli.options import PATH
-from edge.records import Precision
+from edge.core.records import Precision
 
 if TYPE_CHECKING:
-    from edge.export import Exported
     from edge.model.head import Head
-    from edge.quantise import Int8Cost
+    from edge.training.export import Exported
+    from edge.training.quantise import Int8Cost
 
 RGB: dict[str, Any] = {"type": float, "nargs": 3, "metavar": "R G B"}
 
@@ -49,7 +49,7 @@ def command(**options: Any) -> None:
     A hub model brings its labels and preprocessing. For an ONNX file, the defaults are RGB,
     ImageNet's mean and deviation, and a centre crop of the whole short side.
     """
-    from edge.export import export
+    from edge.training.export import export
 
     exported = export(**options)
     folder = exported.folder

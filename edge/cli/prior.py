@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 SHOWN_CLASSES = 20
 
@@ -21,9 +21,9 @@ SHOWN_CLASSES = 20
 )
 def command(state: Path, camera: str | None, output: Path | None) -> None:
     """Show or export the prior that a run has saved in STATE."""
-    from edge.prior_file import write_prior
-    from edge.state import SUFFIX, SavedState
-    from edge.storage import check_writable
+    from edge.core.storage import check_writable
+    from edge.store.prior_file import write_prior
+    from edge.store.state import SUFFIX, SavedState
 
     files = {file.name.removesuffix(SUFFIX): file for file in sorted(state.glob(f"*{SUFFIX}"))}
     if not files:

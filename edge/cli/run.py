@@ -35,9 +35,9 @@ def _run(config_file: Path | None, flags: dict[str, Any], signals: Signals) -> N
 
     config = load_config(config_file, **flags)
 
-    from edge.assembly import open_pipeline
     from edge.outputs.console import summary
-    from edge.systemd import Notifier
+    from edge.run.assembly import open_pipeline
+    from edge.run.systemd import Notifier
 
     notifier = Notifier()
     with ExitStack() as once_closed, open_pipeline(config, console=True) as (pipeline, monitor):

@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 import yaml
 
 from edge.config.fields import is_address
-from edge.errors import InputError
-from edge.limits import MAX_CONFIG_BYTES
-from edge.storage import read_text
+from edge.core.errors import InputError
+from edge.core.limits import MAX_CONFIG_BYTES
+from edge.core.storage import read_text
 
 Keys = tuple[str, ...]
 

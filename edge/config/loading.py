@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from edge.config.document import Document, Keys
 from edge.config.fields import Section, is_off
 from edge.config.schema import RunConfig
-from edge.errors import InputError, suggest
+from edge.core.errors import InputError, suggest
 
 FLAG_KEYS: dict[str, Keys] = {
     "model": ("model",),

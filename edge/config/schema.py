@@ -16,11 +16,11 @@ from pydantic import (
 from edge.config.fields import AnyCase, ConfigPath, OrOff, Secret, Section, beside_config
 from edge.config.mqtt import MqttConfig
 from edge.config.outputs import OutputConfig, SnapshotsConfig, VideoConfig, WebConfig
-from edge.errors import suggest
-from edge.limits import MAX_CAMERAS, MAX_WINDOW_DECISIONS
+from edge.core.errors import suggest
+from edge.core.limits import MAX_CAMERAS, MAX_WINDOW_DECISIONS
+from edge.core.records import Region
 from edge.priors import METHODS
 from edge.priors.span import Span
-from edge.records import Region
 from edge.video.address import is_path
 
 LONE_CAMERA = "camera"

@@ -8,12 +8,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.assembly import open_pipeline
-from edge.calibrate import calibrate
 from edge.config.loading import load_config
 from edge.demo import pictures, training
 from edge.demo.pictures import LABELS
-from edge.export import export
+from edge.run.assembly import open_pipeline
+from edge.training.calibrate import calibrate
+from edge.training.export import export
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ SHIFT_CLASSES = 4
 
 @dataclass(frozen=True)
 class Shift:
-    """A stretch of the stream with one mix of parts, and the accuracy measured on it."""
+    """A part of the stream with one mix of parts, and the accuracy measured on it."""
 
     mix: str
     unadapted: float

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from edge.core.errors import InputError
 from edge.doctor.finding import Finding
 from edge.doctor.machine import LIBRARIES, check_gpu, check_software
-from edge.errors import InputError
 
 
 def examine(config_path: Path | None = None) -> Iterator[Finding]:

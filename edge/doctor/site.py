@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from edge import preflight
-from edge.assembly import make_tracker
-from edge.classifier import Classifier
 from edge.config.mqtt import MqttConfig
 from edge.config.schema import RunConfig
+from edge.core.errors import EdgeError, InputError
+from edge.core.protocols import Source, infer
+from edge.core.records import Frame, Fusion
 from edge.doctor.finding import Finding
-from edge.errors import EdgeError, InputError
 from edge.model.folder import ModelFolder
-from edge.outputs.mqtt.connection import BrokerError, Connection, tls_context
-from edge.protocols import Source, infer
-from edge.records import Frame, Fusion
+from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
+from edge.run import preflight
+from edge.run.assembly import make_tracker
+from edge.run.classifier import Classifier
 from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.runtime.device import GpuUnavailableError, find_gpu
 from edge.runtime.engine_cache import EngineCache
@@ -165,7 +165,7 @@ def _broker(config: MqttConfig) -> Finding:
     """Logs in under no name and with no will, so that a running device is not disturbed."""
     broker = f"{config.host}:{config.broker_port}"
     try:
-        Connection(config, tls_context(config)).close()
+        BrokerConnection(config, tls_context(config)).close()
     except BrokerError as error:
         return Finding("FAIL", "MQTT", f"{broker}: {error}", FIXES["mqtt"])
     return Finding("ok", "MQTT", f"{broker} accepts the login")

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import yaml
 
-from edge.evaluation.cautions import cautions
+from edge.core.storage import atomic_write
+from edge.evaluation.caveats import cautions
 from edge.evaluation.drawing import GREY, INK, WIDE_IN, new_plot, render, styled
 from edge.evaluation.inputs import Sample
 from edge.evaluation.tables import Table
 from edge.evaluation.terminal import paragraph, table_text
 from edge.evaluation.tuning import CONTROL, DEFAULT, Tuning, window_size
 from edge.evaluation.wording import percent, with_interval
-from edge.storage import atomic_write
 
 
 def as_yaml(tuning: Tuning, sample: Sample) -> str:
@@ -61,7 +61,7 @@ def _remarks(tuning: Tuning, sample: Sample) -> Iterator[str]:
     if not tuning.has_truth:
         yield (
             "This is not accuracy. With no truth, a setting is scored by how well its prior "
-            "foresaw the model's next scores, and a model's steady mistakes are easy to foresee "
+            "predicted the model's next scores, and a model's steady mistakes are easy to predict "
             "too. Give --truth to measure accuracy."
         )
         if sample.noun == "visits" and sample.scores.follows_closely.mean() > 0.5:

@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.names import ClassNames
+from edge.core.progress import track
+from edge.core.storage import read_text
 from edge.evaluation.inputs import Sample
 from edge.evaluation.statistics import Comparison, compare
-from edge.names import ClassNames
 from edge.priors import estimators
 from edge.priors.solver import QpSolver
-from edge.progress import track
-from edge.storage import read_text
 
 METHODS = ("none", "naive", "inverse", "qp", "oracle")
 SHARES, FOLDS = (0.5, 0.2, 0.3), 10  # as published

@@ -6,12 +6,12 @@ from math import isnan
 import numpy as np
 from scipy import sparse
 
+from edge.core.names import ClassNames
 from edge.evaluation import metrics, reject
 from edge.evaluation.replay import Cost
 from edge.evaluation.statistics import Comparison, Rate, compare, rate
 from edge.evaluation.study import CONTROL, RAW, Study
 from edge.evaluation.verdict import Verdict, judge_study, with_rival
-from edge.names import ClassNames
 
 Cells = list[tuple[int, int, float]]
 """A confusion matrix's non-zero cells: decided class (K for a reject), true class and count."""
@@ -45,7 +45,7 @@ class ClassResult:
 
 
 @dataclass(frozen=True)
-class Rivalry:
+class ModelComparison:
     """This classifier and the one given by `--against`, under one method."""
 
     accuracy: float
@@ -64,7 +64,7 @@ class Findings:
     reject_curve: list[reject.RejectPoint]
     reject_target: reject.RejectTarget
     confusion_with_rejects: Cells
-    against: dict[str, Rivalry]
+    against: dict[str, ModelComparison]
 
 
 def find(
@@ -77,7 +77,7 @@ def find(
     verdict, against = judge_study(study), {}
     if rival:
         name, other = rival
-        against = {each: _rivalry(each, study, other) for each in (RAW, CONTROL, method)}
+        against = {each: _compare_models(each, study, other) for each in (RAW, CONTROL, method)}
         verdict = with_rival(verdict, name, against[RAW].change, other)
     return Findings(
         verdict=verdict,
@@ -125,7 +125,9 @@ def _cells(counts: sparse.csr_array) -> Cells:
     return list(zip(cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), strict=True))
 
 
-def _rivalry(name: str, *studies: Study) -> Rivalry:
+def _compare_models(name: str, *studies: Study) -> ModelComparison:
     # Without a calibration, the raw scores are the control.
     ours, theirs = (study.decisions.get(name) or study.decisions[CONTROL] for study in studies)
-    return Rivalry(ours.accuracy, theirs.accuracy, compare(ours.right, theirs.right, ours.units))
+    return ModelComparison(
+        ours.accuracy, theirs.accuracy, compare(ours.right, theirs.right, ours.units)
+    )

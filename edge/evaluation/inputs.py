@@ -6,11 +6,11 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from edge.classifier import Classifier
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.evaluation.truth import read_truth
 from edge.priors.calibration import Calibration
-from edge.scores import UNKNOWN, ScoreSet
+from edge.run.classifier import Classifier
+from edge.store.scores import UNKNOWN, ScoreSet
 
 CALIBRATION_PHOTOS = "photos"  # their digests travel with the calibration's arrays
 

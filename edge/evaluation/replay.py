@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.evaluation.inputs import Sample
 from edge.priors.calibration import Calibration
 from edge.priors.span import Span

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from edge import __version__
+from edge.core.storage import atomic_write
 from edge.evaluation import plots, tables
 from edge.evaluation.confusion_view import view
 from edge.evaluation.contexts import Experiment
@@ -19,7 +20,6 @@ from edge.evaluation.study import CONTROL, Study
 from edge.evaluation.tables import Table
 from edge.evaluation.verdict import Verdict
 from edge.evaluation.wording import percent
-from edge.storage import atomic_write
 
 HEAT_MAP_CLASSES = 30
 SMOOTHING_SHARE, MIN_SMOOTHING = 0.05, 40  # of the stream, and in decisions

@@ -4,7 +4,9 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.names import ClassNames
+from edge.core.storage import check_writable
 from edge.evaluation import tables, terminal
 from edge.evaluation.contexts import FOLDS, SHARES, read_contexts, run_experiment
 from edge.evaluation.findings import find
@@ -14,10 +16,8 @@ from edge.evaluation.splits import Splitting
 from edge.evaluation.study import CONTROL, Plan, run_study
 from edge.evaluation.tables import Table
 from edge.evaluation.verdict import Verdict, judge_experiment
-from edge.names import ClassNames
 from edge.priors import METHODS
-from edge.scores import ScoreSet
-from edge.storage import check_writable
+from edge.store.scores import ScoreSet
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 DEFAULT_COUNTS = {"kfold": 5, "shuffles": 10}
 MAX_LEAVE_ONE_OUT = 1_500  # each photo costs a fit and a replay, so the work grows as its square

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.progress import track
 from edge.evaluation.inputs import Sample
 from edge.evaluation.metrics import Decisions
 from edge.evaluation.replay import NEED_CALIBRATION, Cost, Setting, measure_cost, replay
@@ -15,7 +16,6 @@ from edge.evaluation.statistics import row_weights
 from edge.priors.calibration import Calibration
 from edge.priors.scaling import row_blocks, softmax
 from edge.priors.tracker import TOP_CLASSES
-from edge.progress import track
 
 RAW, CONTROL, ORACLE = "raw", "none", "oracle"
 PRIOR_SAMPLES = 400  # about as many as a plot has room for

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from edge.core.storage import atomic_write
 from edge.evaluation import tables
 from edge.evaluation.confusion_view import view
 from edge.evaluation.contexts import Experiment
 from edge.evaluation.findings import ClassResult, Findings
 from edge.evaluation.tables import SHORT_LIST, Table
 from edge.evaluation.verdict import Verdict
-from edge.storage import atomic_write
 
 JSON_VERSION = 1
 WIDTH = 96

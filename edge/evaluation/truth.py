@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.errors import InputError
-from edge.names import ClassNames
-from edge.scores import UNKNOWN, ScoreSet
-from edge.tables import read_rows
+from edge.core.errors import InputError
+from edge.core.names import ClassNames
+from edge.core.tables import read_rows
+from edge.store.scores import UNKNOWN, ScoreSet
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.progress import track
 from edge.evaluation.inputs import Sample
 from edge.evaluation.replay import NEED_CALIBRATION, Setting, check_spans, replay
 from edge.evaluation.statistics import SIGNIFICANCE, Comparison, compare, row_weights
 from edge.priors.scaling import softmax
 from edge.priors.span import Span
-from edge.progress import track
 
 DEFAULT, CONTROL = Setting(), Setting("none")
 METHODS = ("auto", "qp", "naive", "em", "inverse")  # a tie goes to the earlier
@@ -65,7 +65,7 @@ def tune(sample: Sample, grid: Grid) -> Tuning:
     # The best of dozens often leads by luck, so it must beat the default by more than chance.
     if DEFAULT in candidates:
         pair = merits[chosen][early], merits[DEFAULT][early]
-        leads = compare(*pair, units[early]).is_significant if has_truth else _foresees_more(*pair)
+        leads = compare(*pair, units[early]).is_significant if has_truth else _predicts_more(*pair)
         chosen = chosen if leads else DEFAULT
 
     finalists = dict.fromkeys([CONTROL, *(s for s in ranked if s in leaders.values()), DEFAULT])
@@ -82,7 +82,7 @@ def tune(sample: Sample, grid: Grid) -> Tuning:
 
 
 def _merits(sample: Sample, setting: Setting, count: int, has_truth: bool) -> np.ndarray:
-    """For each of the first rows: whether it was right, or how well the prior foresaw it."""
+    """For each of the first rows: whether it was right, or how well the prior predicted it."""
     calibration, training_prior = sample.calibration, sample.training_prior
     steps = replay(sample, range(count), setting, calibration)
     if has_truth:
@@ -95,9 +95,9 @@ def _merits(sample: Sample, setting: Setting, count: int, has_truth: bool) -> np
     return np.log(np.fromiter(likelihoods, float))
 
 
-def _foresees_more(candidate: np.ndarray, control: np.ndarray) -> bool:
-    """A paired t-test on stretches of the stream, since neighbouring decisions are alike."""
-    leads = [stretch.mean() for stretch in np.array_split(candidate - control, MIN_PART)]
+def _predicts_more(candidate: np.ndarray, control: np.ndarray) -> bool:
+    """A paired t-test on blocks of the stream, since neighbouring decisions are alike."""
+    leads = [block.mean() for block in np.array_split(candidate - control, MIN_PART)]
     return bool(np.mean(leads) > stats.t.isf(SIGNIFICANCE / 2, MIN_PART - 1) * stats.sem(leads))
 
 

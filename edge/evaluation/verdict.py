@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import stats
 
-from edge.evaluation.cautions import cautions
+from edge.evaluation.caveats import cautions
 from edge.evaluation.contexts import Experiment
 from edge.evaluation.inputs import Sample
 from edge.evaluation.statistics import SIGNIFICANCE, Comparison, compare

@@ -6,11 +6,11 @@ import numpy as np
 from onnx import ModelProto
 from scipy.special import log_softmax
 
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.records import Precision
 from edge.model.graph import open_session, refusing
 from edge.model.head import Head
 from edge.model.picture import PictureInput
-from edge.records import Precision
 
 # The error allowed in a log-probability, as a share of their range. Rounding stays well within
 # these, while a wrong layout or colour order moves the scores by a good part of that range.

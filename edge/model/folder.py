@@ -17,9 +17,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from edge.errors import InputError
-from edge.records import Precision, Preprocessing
-from edge.storage import atomic_write, read_text
+from edge.core.errors import InputError
+from edge.core.records import Precision, Preprocessing
+from edge.core.storage import atomic_write, read_text
 
 FORMAT = 1
 MANIFEST = "manifest.json"

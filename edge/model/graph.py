@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 from onnx import GraphProto, ModelProto, NodeProto
 
-from edge.errors import EdgeError, InputError
+from edge.core.errors import EdgeError, InputError
 
 ONLY_FATAL = 4  # ONNX Runtime's log level; its errors reach us as exceptions too
 OLDEST_IR_VERSION = 8  # has local functions, and weights that are not also inputs

@@ -10,8 +10,8 @@ import numpy as np
 from onnx import ModelProto, NodeProto
 from scipy.special import log_softmax
 
-from edge.errors import InputError
-from edge.limits import MAX_CLASSES
+from edge.core.errors import InputError
+from edge.core.limits import MAX_CLASSES
 from edge.model.graph import RESHAPING, operators, producers
 
 log = logging.getLogger(__name__)

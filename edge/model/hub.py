@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import onnx
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.check import TOLERANCE
 from edge.model.graph import open_session, refusing
 from edge.model.labels import checked
-from edge.model.picture import Wishes
+from edge.model.picture import InputOptions
 from edge.model.source import NEWEST_OPSET, Original
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def load(name: str, size: int | None) -> Original:
     if stated.get("crop_mode", "center") != "center":
         log.warning("%s was tested on uncropped pictures; edge crops the centre.", name)
     depth, height, width = data["input_size"]
-    wishes = Wishes(
+    options = InputOptions(
         crop=min(data["crop_pct"], 1.0),
         mean=(*data["mean"] * 3,)[:3],  # a grey model states one value
         std=(*data["std"] * 3,)[:3],
@@ -73,7 +73,7 @@ def load(name: str, size: int | None) -> Original:
     )
     with refusing(f"torch cannot export {name} at {size or width}×{size or height} pixels"):
         model = to_onnx(network, (1, depth, size or height, size or width))
-    return Original(name, model, labels, wishes)
+    return Original(name, model, labels, options)
 
 
 def _download(name: str, file: str) -> Path:

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from edge.errors import InputError
-from edge.limits import MAX_CLASSES
-from edge.storage import read_text
-from edge.tables import read_rows
+from edge.core.errors import InputError
+from edge.core.limits import MAX_CLASSES
+from edge.core.storage import read_text
+from edge.core.tables import read_rows
 
 SYNSET_LINE = re.compile(r"n[0-9]{8}[\s,:;]+(\S.*)")
 INDEX_FIRST = re.compile(r"(?P<index>[0-9]{1,9})(?:\s*[,:;)]\s*|\.?\s+(?:- )?)(?P<name>\S.*)")

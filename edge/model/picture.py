@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
-from edge.errors import InputError
-from edge.limits import MAX_MODEL_SIDE_PX
+from edge.core.errors import InputError
+from edge.core.limits import MAX_MODEL_SIDE_PX
+from edge.core.records import Interpolation, Preprocessing
 from edge.model.folder import Channels
 from edge.model.graph import RESHAPING, declared_shape
-from edge.records import Interpolation, Preprocessing
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ MIN_CROP = 0.1  # a smaller one is a region of interest, which belongs to the ca
 
 
 @dataclass(frozen=True)
-class Wishes:
+class InputOptions:
     """What the user, or the model's hub page, says of its preprocessing. None is unsaid."""
 
     size: int | None = None
@@ -49,8 +49,8 @@ class Wishes:
         if self.std and not all(1e-6 < value < math.inf for value in self.std):
             raise InputError("--std takes three numbers above 0.")
 
-    def over(self, other: "Wishes") -> "Wishes":
-        """These wishes, with `other`'s where they say nothing."""
+    def over(self, other: "InputOptions") -> "InputOptions":
+        """These options, with `other`'s where they say nothing."""
         said = {name: value for name, value in vars(self).items() if value is not None}
         return replace(other, **said)
 
@@ -91,7 +91,7 @@ class PictureInput:
         return values[None].astype(helper.tensor_dtype_to_np_dtype(self.element_type), order="C")
 
 
-def find_picture_input(model: ModelProto, wishes: Wishes) -> PictureInput:
+def find_picture_input(model: ModelProto, options: InputOptions) -> PictureInput:
     if len(model.graph.input) != 1:
         names = ", ".join(repr(value.name) for value in model.graph.input[:5]) or "none"
         raise InputError(f"A classifier has one input, the picture. This model's are: {names}.")
@@ -104,15 +104,15 @@ def find_picture_input(model: ModelProto, wishes: Wishes) -> PictureInput:
         )
     channels_first = _is_channels_first(shape)
     depth, height, width = shape[1:] if channels_first else (shape[3], *shape[1:3])
-    if depth == 1 and wishes.bgr:
+    if depth == 1 and options.bgr:
         raise InputError("--bgr does not apply: the model takes grey pictures.")
     preprocessing = Preprocessing(
-        *_size(height, width, wishes.size),
-        float(wishes.crop or 1),
-        *_normalisation(model, wishes),
-        wishes.interpolation or "bilinear",
+        *_size(height, width, options.size),
+        float(options.crop or 1),
+        *_normalisation(model, options),
+        options.interpolation or "bilinear",
     )
-    channels: Channels = "grey" if depth == 1 else "bgr" if wishes.bgr else "rgb"
+    channels: Channels = "grey" if depth == 1 else "bgr" if options.bgr else "rgb"
     if (batch := shape[0] or 1) > MAX_BATCH:
         raise InputError(
             f"The model takes {batch:,} pictures at once. Export it with a batch of 1."
@@ -158,14 +158,14 @@ def _size(height: int | None, width: int | None, wanted: int | None) -> tuple[in
     return height, width
 
 
-def _normalisation(model: ModelProto, wishes: Wishes) -> tuple[Triple, Triple]:
+def _normalisation(model: ModelProto, options: InputOptions) -> tuple[Triple, Triple]:
     """The mean and deviation, for pixel values from 0 to 1."""
     if model.graph.input[0].type.tensor_type.elem_type == TensorProto.UINT8:
-        if wishes.mean or wishes.std:
+        if options.mean or options.std:
             raise InputError("The model takes raw bytes, so --mean and --std do not apply.")
         return _over((0, 0, 0), 1), _over((1, 1, 1), 255)
-    mean, std = wishes.mean or IMAGENET_MEAN, wishes.std or IMAGENET_STD
-    if not (wishes.mean or wishes.std) and _scales_its_input(model):
+    mean, std = options.mean or IMAGENET_MEAN, options.std or IMAGENET_STD
+    if not (options.mean or options.std) and _scales_its_input(model):
         log.warning(
             "The model begins by scaling its input, so ImageNet's mean and deviation may be "
             "applied twice. If it takes values from 0 to 1, give --mean 0 0 0 --std 1 1 1; "

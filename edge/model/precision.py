@@ -12,10 +12,10 @@ import onnx
 from onnx import ModelProto, TensorProto, numpy_helper
 from onnxruntime import quantization
 
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.progress import track
+from edge.core.records import Precision
 from edge.model.graph import open_session, operators, refusing
-from edge.progress import track
-from edge.records import Precision
 
 Feed = dict[str, np.ndarray]
 

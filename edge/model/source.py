@@ -9,16 +9,18 @@ import onnx
 from onnx import ModelProto, inliner, version_converter
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from edge.errors import InputError, suggest
+from edge.core.errors import InputError, suggest
 from edge.model.graph import graphs, lowest_ir_version, refusing, replace
 from edge.model.labels import metadata_labels
-from edge.model.picture import Wishes
+from edge.model.picture import InputOptions
 
 OLDEST_OPSET = 13  # the first with per-channel Q/DQ and a Softmax over one axis
 NEWEST_OPSET = 17  # the last that TensorRT 8.6 parses
 NEWEST_RUNNABLE_OPSET = 21  # by ONNX Runtime 1.18; up to here, the source is checked unconverted
 MAX_MODEL_BYTES = 2**31 - 2**20  # protobuf's limit, less room for the fusion
-ULTRALYTICS = Wishes(mean=(0, 0, 0), std=(1, 1, 1), bgr=False)  # how its classifiers are trained
+ULTRALYTICS = InputOptions(
+    mean=(0, 0, 0), std=(1, 1, 1), bgr=False
+)  # how its classifiers are trained
 OTHER_FORMATS = {
     "a PyTorch checkpoint": (".pt", ".pth", ".ckpt", ".bin", ".pkl", ".safetensors"),
     "a TensorFlow model": (".h5", ".keras", ".pb", ".tflite"),
@@ -33,7 +35,7 @@ class Original:
     name: str
     model: ModelProto
     labels: tuple[str, ...]
-    wishes: Wishes
+    options: InputOptions
 
 
 def load(path: Path) -> Original:
@@ -63,8 +65,8 @@ def load(path: Path) -> Original:
     if opset(model) > NEWEST_RUNNABLE_OPSET:
         model = portable(model)
     model.ir_version = lowest_ir_version(model.opset_import)
-    wishes = ULTRALYTICS if metadata.get("author") == "Ultralytics" else Wishes()
-    return Original(path.name, model, metadata_labels(metadata), wishes)
+    options = ULTRALYTICS if metadata.get("author") == "Ultralytics" else InputOptions()
+    return Original(path.name, model, metadata_labels(metadata), options)
 
 
 def _names(model: ModelProto) -> Iterator[str]:

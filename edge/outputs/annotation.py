@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from edge.errors import InputError
-from edge.records import Event, Frame, Region
+from edge.core.errors import InputError
+from edge.core.records import Event, Frame, Region
 
 # OpenCV 4 draws only ASCII. This font covers Latin, Greek, Cyrillic, Hebrew and Arabic.
 # Importing matplotlib for it would slow every run's start, and write to the user's home folder.
@@ -40,7 +40,7 @@ def load_font(path: Path | None) -> ImageFont.FreeTypeFont:
 
 
 @dataclass
-class _Shot:
+class _WaitingFrame:
     """A frame at the video's size, waiting for its decision."""
 
     index: int
@@ -49,14 +49,14 @@ class _Shot:
     repeats: int
 
 
-class Track:
+class Annotator:
     """One camera's frames, brought to a steady size and rate and joined with their decisions."""
 
     def __init__(self, region: Region, frames_per_s: int, font: ImageFont.FreeTypeFont) -> None:
         self._region, self._frames_per_s, self._font = region, frames_per_s, font
         self._size: tuple[int, int] | None = None
         self._tick: int | None = None
-        self._shots: deque[_Shot] = deque()
+        self._frames: deque[_WaitingFrame] = deque()
         self._events: deque[Event] = deque(maxlen=MAX_WAITING_EVENTS)
         self._caption: np.ndarray | None = None
         self._caption_s = 0.0
@@ -67,23 +67,25 @@ class Track:
         if due > 0:
             self._tick = tick
             repeats = min(due, int(MAX_GAP_S * self._frames_per_s))
-            self._shots.append(_Shot(frame.index, frame.time_s, self._fit(frame.picture), repeats))
+            self._frames.append(
+                _WaitingFrame(frame.index, frame.time_s, self._fit(frame.picture), repeats)
+            )
 
     def decide(self, event: Event) -> None:
         self._events.append(event)
 
     def finished(self, keep: int) -> Iterator[np.ndarray]:
         """The pictures to write, of all but the newest `keep` frames."""
-        while len(self._shots) > keep:
-            shot = self._shots.popleft()
+        while len(self._frames) > keep:
+            waiting = self._frames.popleft()
             event = None
-            while self._events and self._events[0].frame.index <= shot.index:
+            while self._events and self._events[0].frame.index <= waiting.index:
                 event = self._events.popleft()
             if event:
-                self._caption, self._caption_s = _caption(event, self._font), shot.time_s
-            if self._caption is not None and shot.time_s - self._caption_s <= CAPTION_S:
-                _stamp(shot.picture, self._caption)
-            yield from [shot.picture] * shot.repeats
+                self._caption, self._caption_s = _caption(event, self._font), waiting.time_s
+            if self._caption is not None and waiting.time_s - self._caption_s <= CAPTION_S:
+                _stamp(waiting.picture, self._caption)
+            yield from [waiting.picture] * waiting.repeats
 
     def _fit(self, picture: np.ndarray) -> np.ndarray:
         """A copy at the size that the first frame set, with black bars if its shape differs."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 BLOCK_BYTES = 4096  # what even the smallest file takes on a disk
 REMEMBERED_FILES = 2000  # the next to go; the rest are found again, so that memory stays level

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from edge.records import CameraStatus, Event, RunStatus
+from edge.core.records import CameraStatus, Event, RunStatus
 
 TERMINAL_REFRESH_S = 0.25
 LOG_REFRESH_S = 60.0  # a service's journal is read over months

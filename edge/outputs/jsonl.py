@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from edge.config.outputs import OutputConfig
-from edge.errors import InputError
-from edge.outputs.losses import Losses
-from edge.records import Event
+from edge.core.errors import InputError
+from edge.core.losses import Losses
+from edge.core.records import Event
 
 log = logging.getLogger(__name__)
 

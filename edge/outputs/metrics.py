@@ -8,7 +8,7 @@ import numpy as np
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from edge.records import CameraStatus, Event, RunStatus, TrackerStatus
+from edge.core.records import CameraStatus, Event, RunStatus, TrackerStatus
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 PRIOR_CLASSES = 10

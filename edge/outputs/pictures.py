@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edge.records import Frame, Region
+from edge.core.records import Frame, Region
 
 
 def cut(frame: Frame, region: Region) -> np.ndarray:

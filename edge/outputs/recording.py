@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from edge.outputs.losses import Losses
-from edge.records import Event
-from edge.scores import PARTS_SUFFIX, model_arrays
-from edge.storage import atomic_write, check_writable
+from edge.core.losses import Losses
+from edge.core.records import Event
+from edge.core.storage import atomic_write, check_writable
+from edge.store.scores import PARTS_SUFFIX, model_arrays
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from edge.config.outputs import SnapshotsConfig
-from edge.names import ClassNames
+from edge.core.losses import Losses
+from edge.core.names import ClassNames
+from edge.core.records import Event, Region
 from edge.outputs.capped import CappedFolder
-from edge.outputs.losses import Losses
 from edge.outputs.pictures import cut, to_jpeg
-from edge.records import Event, Region
 
 QUALITY = 95  # they may calibrate the model, so they should score as the frame did
 TAG_LETTERS = 32  # keeps a file's name under 255 bytes in any script

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from edge.config.outputs import VideoConfig
-from edge.outputs.annotation import Track, load_font
+from edge.core.losses import Losses
+from edge.core.records import Event, Frame, Region
+from edge.outputs.annotation import Annotator, load_font
 from edge.outputs.capped import CappedFolder
-from edge.outputs.losses import Losses
-from edge.records import Event, Frame, Region
 
 # Unlike MP4, a Matroska file plays up to where a power cut ended it. Every OpenCV has this codec.
 SUFFIX, CODEC = ".mkv", cv2.VideoWriter.fourcc(*"mp4v")
@@ -23,7 +23,7 @@ MAX_UNFLUSHED_FRAMES = 20_000  # even black frames fill FFmpeg's buffer long bef
 
 
 class AnnotatedVideo:
-    """Writes `edge_<number>_<camera>.mkv`. Call it from one thread, as `Background` does."""
+    """Writes `edge_<number>_<camera>.mkv`. Call it from one thread, as `ThreadedSink` does."""
 
     name = "video"
     wants_pictures = False  # it has seen them already
@@ -35,11 +35,13 @@ class AnnotatedVideo:
         # Files still being written are not counted, and each may overshoot its part.
         open_bytes = 2 * part_bytes * len(regions)
         folder = CappedFolder(config.folder, config.max_mb * 1e6 - open_bytes, _is_ours)
-        self._tracks = {
-            camera: Track(region, config.frames_per_s, font) for camera, region in regions.items()
+        self._annotators = {
+            camera: Annotator(region, config.frames_per_s, font)
+            for camera, region in regions.items()
         }
-        self._reels = {
-            camera: _Reel(folder, camera, config.frames_per_s, part_bytes) for camera in regions
+        self._files = {
+            camera: _VideoParts(folder, camera, config.frames_per_s, part_bytes)
+            for camera in regions
         }
 
     @property
@@ -47,28 +49,28 @@ class AnnotatedVideo:
         return self._losses.count
 
     def show(self, camera: str, frame: Frame) -> None:
-        self._tracks[camera].add(frame)
+        self._annotators[camera].add(frame)
         self._write(camera, keep=DELAY_FRAMES)
 
     def send(self, event: Event) -> None:
-        self._tracks[event.camera].decide(event)
+        self._annotators[event.camera].decide(event)
 
     def close(self) -> None:
-        for camera, reel in self._reels.items():
+        for camera, file in self._files.items():
             self._write(camera, keep=0)
-            reel.close()
+            file.close()
 
     def _write(self, camera: str, keep: int) -> None:
-        for picture in self._tracks[camera].finished(keep):
+        for picture in self._annotators[camera].finished(keep):
             try:
-                self._reels[camera].write(picture)
+                self._files[camera].write(picture)
             except OSError as error:
                 self._losses.add(error)
             else:
                 self._losses.delivered()
 
 
-class _Reel:
+class _VideoParts:
     """One camera's open file, which gives way to a new one when it has reached its part."""
 
     def __init__(

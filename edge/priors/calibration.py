@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import entr
 
-from edge.errors import InputError
-from edge.limits import MAX_CLASSES
+from edge.core.errors import InputError
+from edge.core.limits import MAX_CLASSES
 from edge.priors.checks import Arrays, Saved, class_indices, numbers, training_shares
 from edge.priors.scaling import fit_scaling, row_blocks, softmax
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 Arrays = dict[str, np.ndarray]
 

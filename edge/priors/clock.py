@@ -5,8 +5,8 @@ from numbers import Real
 
 import numpy as np
 
-from edge.errors import InputError
-from edge.limits import MAX_WINDOW_S
+from edge.core.errors import InputError
+from edge.core.limits import MAX_WINDOW_S
 from edge.priors.checks import Arrays, Saved
 
 # A visit's best frame can be a little older than the newest one. A longer step back is a new clock.

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.priors import estimators
 from edge.priors.checks import Arrays, Saved
 from edge.priors.method import Estimate, Method

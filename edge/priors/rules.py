@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.priors.checks import class_indices, distribution, training_shares
 
 NEVER = -1e30  # stands for log 0, which is not finite: no score in float32 use makes up for it

@@ -15,7 +15,7 @@ import osqp
 from osqp import ext_builtin
 from scipy import sparse
 
-from edge.errors import RunError
+from edge.core.errors import RunError
 
 # The weight of a faint pull, ‖v − c‖². Where H cannot tell classes apart it leaves one answer,
 # whatever the warm start. Elsewhere it moves a share by about a millionth.

@@ -4,8 +4,8 @@ import re
 import reprlib
 from dataclasses import dataclass
 
-from edge.errors import InputError
-from edge.limits import MAX_WINDOW_DECISIONS, MAX_WINDOW_S
+from edge.core.errors import InputError
+from edge.core.limits import MAX_WINDOW_DECISIONS, MAX_WINDOW_S
 
 UNITS_S = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 

@@ -8,8 +8,9 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge.errors import InputError, suggest
-from edge.limits import MAX_CLASSES, MAX_WINDOW_DECISIONS
+from edge.core.errors import InputError, suggest
+from edge.core.limits import MAX_CLASSES, MAX_WINDOW_DECISIONS
+from edge.core.records import TrackerStatus
 from edge.priors import METHODS
 from edge.priors.auto import Auto
 from edge.priors.calibration import Calibration
@@ -22,7 +23,6 @@ from edge.priors.scaling import softmax
 from edge.priors.schedule import Schedule
 from edge.priors.span import Span
 from edge.priors.window import Window
-from edge.records import TrackerStatus
 
 FORMAT_VERSION = 1
 TOP_CLASSES = 5  # as many as the engine returns

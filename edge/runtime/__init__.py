@@ -4,8 +4,8 @@ import logging
 import os
 from pathlib import Path
 
-from edge.errors import EdgeError, InputError, suggest
-from edge.protocols import Backend
+from edge.core.errors import EdgeError, InputError, suggest
+from edge.core.protocols import Backend
 from edge.runtime.device import GpuUnavailableError, find_gpu
 
 log = logging.getLogger(__name__)

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from edge.errors import InputError, RunError
+from edge.core.errors import InputError, RunError
+from edge.core.storage import atomic_write
 from edge.runtime.build_progress import build_with_progress
 from edge.runtime.device import is_rtx, title_of
 from edge.runtime.precision import graph_precisions, network_flags, request_precisions
 from edge.runtime.trt_log import log_of
-from edge.storage import atomic_write
 
 WORKSPACE_BYTES = 2**30  # the default is all of the GPU's memory, which on a Jetson is the RAM
 

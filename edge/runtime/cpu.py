@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from edge.errors import InputError, RunError
-from edge.records import Fusion, Scores
+from edge.core.errors import InputError, RunError
+from edge.core.records import Fusion, Scores
 from edge.runtime.tensors import INPUTS, check_names, put
 
 FATAL_ONLY = 4  # ONNX Runtime also logs each error that it raises, and once is enough

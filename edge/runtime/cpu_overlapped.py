@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edge.records import Fusion, Scores
+from edge.core.records import Fusion, Scores
 from edge.runtime.cpu import OnnxRuntimeBackend, open_session, run
 from edge.runtime.tensors import OUTPUTS, put
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from ctypes import byref, c_char_p, c_int, c_ulonglong, c_void_p
 from typing import Any
 
-from edge.errors import RunError
+from edge.core.errors import RunError
 
 THREAD_LOCAL_CAPTURE = 1  # other threads, such as a hardware decoder's, may go on using CUDA
 

@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module, metadata
 from typing import Any
 
-from edge.errors import InputError, RunError
+from edge.core.errors import InputError, RunError
 
 DRIVER_LIBRARY = "libcuda.so.1"
 OLDEST_TENSORRT = (8, 6)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.errors import RunError
+from edge.core.errors import RunError
 from edge.runtime.device import Gpu
 from edge.runtime.trt_log import log_of
 

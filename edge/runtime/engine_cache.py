@@ -9,14 +9,14 @@ import logging
 import re
 from pathlib import Path
 
-from edge.errors import InputError, RunError
+from edge.core.errors import InputError, RunError
+from edge.core.storage import atomic_write, check_writable
 from edge.runtime.build import build_engine
 from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.runtime.device import Gpu
 from edge.runtime.engine import UnloadableEngineError
 from edge.runtime.gpu import TensorRtBackend
 from edge.runtime.verify import verify_engine
-from edge.storage import atomic_write, check_writable
 
 log = logging.getLogger(__name__)
 

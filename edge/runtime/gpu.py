@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from edge.errors import RunError
-from edge.records import Fusion, Scores
+from edge.core.errors import RunError
+from edge.core.records import Fusion, Scores
 from edge.runtime.cuda_graph import CudaGraph
 from edge.runtime.device import Gpu
 from edge.runtime.engine import Buffer, Engine

@@ -11,8 +11,8 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
-from edge.errors import InputError
-from edge.records import Precision
+from edge.core.errors import InputError
+from edge.core.records import Precision
 from edge.runtime.device import version_of
 
 FP32_PREFIX = "edge/"  # the names of the normalisation and fusion nodes

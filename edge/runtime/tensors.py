@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 INPUTS = {"frame": np.uint8, "log_prior": np.float32, "inverse_temperature": np.float32}
 OUTPUTS = {"logits": np.float32, "top_indices": np.int32, "top_probabilities": np.float32}

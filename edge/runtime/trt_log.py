@@ -5,7 +5,7 @@ from collections import deque
 from functools import cache
 from typing import Any, TypeVar
 
-from edge.errors import RunError
+from edge.core.errors import RunError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -5,12 +5,12 @@ Engines have been known to build cleanly and then give NaN, zeros or the wrong t
 
 import numpy as np
 
-from edge.errors import RunError
-from edge.protocols import Backend, infer
-from edge.records import Fusion, Precision, Scores
+from edge.core.errors import RunError
+from edge.core.protocols import Backend, infer
+from edge.core.records import Fusion, Precision, Scores
+from edge.core.samples import sample_pictures
 from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.runtime.precision import graph_precisions
-from edge.samples import sample_pictures
 
 # The largest error in a logit, as a share of the logits' range. Honest rounding is far below
 # these (FP32 runs as TF32, with a 10-bit mantissa), and an engine of zeros is at 0.5 or above.

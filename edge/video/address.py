@@ -4,7 +4,7 @@ import re
 from typing import Literal
 from urllib.parse import quote
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 Kind = Literal["path", "usb", "csi", "stream", "pipeline"]
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import cv2
 
-from edge.errors import InputError, suggest
+from edge.core.errors import InputError, suggest
 from edge.video import gstreamer
 from edge.video.address import escape_url, kind_of, redact
 from edge.video.options import Options
@@ -30,7 +30,7 @@ ONE_THREAD = [cv2.CAP_PROP_N_THREADS, 1]
 PORTS = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443, "rtmp": 1935}
 
 
-class Camera(Protocol):
+class CaptureDevice(Protocol):
     name: str  # safe to show
     timed: bool  # its frames carry the times at which they were taken, and can queue up
 
@@ -40,7 +40,7 @@ class Camera(Protocol):
         """Why `open` may have failed, which OpenCV does not say."""
 
 
-def camera_at(uri: str) -> Camera:
+def camera_at(uri: str) -> CaptureDevice:
     """Checks the address, and touches no device."""
     if re.search(r"[\ud800-\udfff]", uri):  # such bytes crash OpenCV
         raise InputError("The source's address is not valid UTF-8. Percent-encode it.")
@@ -60,7 +60,7 @@ def camera_at(uri: str) -> Camera:
             return NetworkCamera(uri)
 
 
-def _csi_camera(uri: str) -> Camera:
+def _csi_camera(uri: str) -> CaptureDevice:
     parts = re.fullmatch(r"(?i)csi://([0-9]{1,2})/?(?:\?(.*))?", uri)
     if parts is None:
         raise InputError(f"A CSI camera is written csi://0 or csi://1, not {redact(uri)}.")

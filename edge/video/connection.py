@@ -10,10 +10,10 @@ from contextlib import suppress
 import cv2
 import numpy as np
 
-from edge.limits import MAX_PICTURE_PIXELS
-from edge.records import Frame
+from edge.core.limits import MAX_PICTURE_PIXELS
+from edge.core.records import Frame
 from edge.video.buffers import Buffers
-from edge.video.cameras import OPEN_TIMEOUT_S, READ_TIMEOUT_S, Camera
+from edge.video.cameras import OPEN_TIMEOUT_S, READ_TIMEOUT_S, CaptureDevice
 from edge.video.freshness import Lag, Repeats
 
 log = logging.getLogger(__name__)
@@ -32,10 +32,10 @@ class _LostError(Exception):
     """The connection is of no more use. The message says why."""
 
 
-class Connection(threading.Thread):
+class CameraConnection(threading.Thread):
     """Never reopens: after a fault, only a new capture object can be trusted."""
 
-    def __init__(self, camera: Camera, first_index: int, repeats: Repeats) -> None:
+    def __init__(self, camera: CaptureDevice, first_index: int, repeats: Repeats) -> None:
         super().__init__(name=f"read {camera.name}", daemon=True)  # it may never return
         self.next_index = first_index
         self.fault: str | None = None
@@ -137,7 +137,7 @@ def _checked(picture: np.ndarray | None) -> np.ndarray:
 @atexit.register
 def _let_readers_finish() -> None:
     """A thread that comes back from OpenCV while Python is shutting down aborts the process."""
-    readers = [thread for thread in threading.enumerate() if isinstance(thread, Connection)]
+    readers = [thread for thread in threading.enumerate() if isinstance(thread, CameraConnection)]
     for reader in readers:
         reader.end("the program is ending")
     with suppress(KeyboardInterrupt):
@@ -146,7 +146,7 @@ def _let_readers_finish() -> None:
             _finish_within(readers, OPEN_TIMEOUT_S)
 
 
-def _finish_within(readers: list[Connection], timeout_s: float) -> bool:
+def _finish_within(readers: list[CameraConnection], timeout_s: float) -> bool:
     deadline_s = time.monotonic() + timeout_s
     for reader in readers:
         reader.join(max(0.0, deadline_s - time.monotonic()))

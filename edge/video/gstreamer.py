@@ -5,7 +5,7 @@ import re
 
 import cv2
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.video.address import escape_url
 from edge.video.options import Options
 

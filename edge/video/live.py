@@ -4,10 +4,10 @@ import logging
 import threading
 from collections.abc import Iterator
 
-from edge.records import Frame
+from edge.core.records import Frame
 from edge.video import native
-from edge.video.cameras import Camera
-from edge.video.connection import Connection
+from edge.video.cameras import CaptureDevice
+from edge.video.connection import CameraConnection
 from edge.video.freshness import Repeats
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class LiveSource:
     photos = False
     skipped = 0
 
-    def __init__(self, camera: Camera) -> None:
+    def __init__(self, camera: CaptureDevice) -> None:
         native.configure()
         self.connected = False
         self.dropped = 0
@@ -33,7 +33,7 @@ class LiveSource:
         self.fault: str | None = None  # why it is not connected
         self._camera = camera
         self._closed = threading.Event()
-        self._readers: list[Connection] = []
+        self._readers: list[CameraConnection] = []
         self._next_index = 0
         self._repeats = Repeats()  # a frozen picture is no fresher on a new connection
 
@@ -56,7 +56,7 @@ class LiveSource:
             reader.end("it was closed")
 
     def _connection_frames(self) -> Iterator[Frame]:
-        reader = Connection(self._camera, self._next_index, self._repeats)
+        reader = CameraConnection(self._camera, self._next_index, self._repeats)
         self._readers.append(reader)
         reader.start()
         try:

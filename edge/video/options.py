@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
-from edge.errors import InputError, suggest
+from edge.core.errors import InputError, suggest
 
 # The largest of each, well above any camera's.
 LIMITS = {"width": 16_384, "height": 16_384, "fps": 1_000}

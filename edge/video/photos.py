@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from edge.errors import InputError
-from edge.limits import MAX_PICTURE_PIXELS
+from edge.core.errors import InputError
+from edge.core.limits import MAX_PICTURE_PIXELS
 
 # HEIC is listed though it cannot be read, so that a phone's photos are not passed over in silence.
 SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jfif|jpe?g|p[gp]m|png|tiff?|webp)", re.IGNORECASE)

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from scipy import sparse
 
-from edge.records import Interpolation, Preprocessing
+from edge.core.records import Interpolation, Preprocessing
 
 HALVE_FROM_SCALE = 2.5  # a plain average aliases, unless the filter still has work to do after it
 FILTER_RADIUS = 2  # of the wider filter, bicubic

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import cv2
 
-from edge.errors import InputError
-from edge.limits import MAX_PICTURE_PIXELS
-from edge.records import Frame
+from edge.core.errors import InputError
+from edge.core.limits import MAX_PICTURE_PIXELS
+from edge.core.records import Frame
 from edge.video import native
 from edge.video.buffers import Buffers
 from edge.video.photos import read_photo

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from edge.errors import InputError
-from edge.protocols import Source
+from edge.core.errors import InputError
+from edge.core.protocols import Source
 from edge.video.address import is_path, redact
 from edge.video.cameras import camera_at
 from edge.video.live import LiveSource

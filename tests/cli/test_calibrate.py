@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 
-from edge.export import export
+from edge.training.export import export
 from tests.support.models import COLOURS, Net, colour_model, colour_photos
 from tests.support.runs import edge, read_events, refusal
 

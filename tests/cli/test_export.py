@@ -3,9 +3,9 @@ import re
 import numpy as np
 import onnx
 
-from edge.classifier import Classifier
 from edge.model.folder import ModelFolder
-from edge.quantise import QuantisationPhotos
+from edge.run.classifier import Classifier
+from edge.training.quantise import QuantisationPhotos
 from tests.support.gpu import gpu_double
 from tests.support.models import COLOURS, Net, colour_onnx, colour_photos
 from tests.support.runs import edge, refusal, tool

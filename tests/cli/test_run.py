@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from edge.classifier import Classifier
-from edge.monitor import Monitor
-from edge.state import SavedState
+from edge.run.classifier import Classifier
+from edge.run.monitor import Monitor
+from edge.store.state import SavedState
 from tests.support.broker import Broker, password_file
 from tests.support.gpu import gpu_double
 from tests.support.models import colour_model

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from edge.config.loading import load_config
-from edge.errors import InputError
-from edge.records import Region
+from edge.core.errors import InputError
+from edge.core.records import Region
 
 BASE = "model: m\nsource: 0\n"
 EXAMPLES = sorted((Path(__file__).resolve().parents[2] / "configs").glob("*.yaml"))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge import Calibration
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.evaluation import study
 from edge.evaluation.inputs import Sample
 from edge.evaluation.replay import Setting

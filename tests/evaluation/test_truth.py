@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.evaluation.truth import read_truth
-from edge.scores import ScoreSet
+from edge.store.scores import ScoreSet
 
 CLASSES = ["cat", "tench, Tinca tinca", "mésange"]
 VIDEO = ScoreSet(np.zeros((4, 3)), CLASSES, frames=[5, 6, 50, 1_200])

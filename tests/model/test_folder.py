@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import pytest
 
 from edge import runtime
-from edge.errors import InputError, RunError
+from edge.core.errors import InputError, RunError
 from edge.model.folder import ModelFolder
 from tests.support.models import COLOURS, colour_model
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.special import softmax
 
-from edge.export import export
+from edge.training.export import export
 from tests.support.models import Net
 
 CLASSES = 7

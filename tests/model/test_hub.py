@@ -8,12 +8,12 @@ import numpy as np
 import onnx
 import pytest
 
-from edge.classifier import Classifier
-from edge.errors import InputError
-from edge.export import export
+from edge.core.errors import InputError
+from edge.core.samples import sample_pictures
 from edge.model import hub
 from edge.model.check import fused_logits
-from edge.samples import sample_pictures
+from edge.run.classifier import Classifier
+from edge.training.export import export
 
 CONFIG = {
     "architecture": "resnet10t",

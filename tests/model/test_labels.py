@@ -1,6 +1,6 @@
 import pytest
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.labels import check_count, metadata_labels, read_labels
 
 PETS = ("cat", "guinea pig", "émeu")

@@ -5,10 +5,10 @@ import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
 
-from edge.export import export
+from edge.core.samples import sample_pictures
 from edge.model.check import fused_logits
 from edge.runtime.build import build_engine
-from edge.samples import sample_pictures
+from edge.training.export import export
 from tests.support.models import colour_photos, resnet18
 
 

@@ -7,9 +7,9 @@ from onnx import TensorProto, helper
 from onnxruntime import InferenceSession
 from scipy.special import expit, log_softmax
 
-from edge.errors import InputError
-from edge.export import export
+from edge.core.errors import InputError
 from edge.model.check import fused_logits
+from edge.training.export import export
 from tests.support.models import Net
 
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from edge.config.outputs import OutputConfig
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.outputs.jsonl import JsonLines
 from tests.support.disk import room_for
 from tests.support.events import HOSTILE_LABELS, make_event, make_frame

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.outputs import recording
 from edge.outputs.recording import ScoreRecorder
-from edge.scores import ScoreSet
+from edge.store.scores import ScoreSet
 from tests.support.disk import room_for
 from tests.support.events import make_event, make_frame
 

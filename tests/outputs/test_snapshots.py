@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from edge.config.outputs import SnapshotsConfig
-from edge.errors import InputError
-from edge.names import ClassNames
+from edge.core.errors import InputError
+from edge.core.names import ClassNames
+from edge.core.records import Region
 from edge.outputs import capped
 from edge.outputs.snapshots import Snapshots
-from edge.records import Region
 from tests.support.disk import room_for
 from tests.support.events import HOSTILE_LABELS, make_event, make_frame
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from edge.config.outputs import VideoConfig
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.records import Region
 from edge.outputs.video import AnnotatedVideo
-from edge.records import Region
 from tests.support.disk import room_for
 from tests.support.events import HOSTILE_LABELS, make_event, make_frame
 

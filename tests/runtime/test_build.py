@@ -8,13 +8,13 @@ import onnx
 import pytest
 from PIL import Image
 
-from edge.errors import InputError, RunError
-from edge.export import export
+from edge.core.errors import InputError, RunError
 from edge.runtime import build_progress, prepare_engine
 from edge.runtime.build import build_engine
 from edge.runtime.build_progress import BuildProgress
 from edge.runtime.precision import fp32_layers, network_flags
 from edge.runtime.trt_log import log_of
+from edge.training.export import export
 from tests.support.gpu import gpu_double, require_real_gpu
 from tests.support.models import COLOURS, Net, resnet18
 from tests.support.servers import wait_for

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge.errors import EdgeError, InputError
+from edge.core.errors import EdgeError, InputError
 from edge.runtime import device, open_backend, prepare_engine
 from tests.support.gpu import gpu_double, no_gpu
 from tests.support.models import colour_onnx

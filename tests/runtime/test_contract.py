@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from edge.errors import InputError
-from edge.protocols import infer
-from edge.records import Fusion
+from edge.core.errors import InputError
+from edge.core.protocols import infer
+from edge.core.records import Fusion
 from edge.runtime import open_backend, prepare_engine
 from edge.runtime.gpu import TensorRtBackend
 from tests.support.gpu import gpu_double, require_real_gpu

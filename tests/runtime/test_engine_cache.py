@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from edge.errors import InputError, RunError
+from edge.core.errors import InputError, RunError
 from edge.runtime import open_backend, prepare_engine
 from tests.support.gpu import gpu_double
 

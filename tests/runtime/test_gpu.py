@@ -9,11 +9,11 @@ from click.testing import CliRunner
 from PIL import Image
 
 from edge.cli import main
-from edge.errors import RunError
-from edge.protocols import infer
-from edge.records import Fusion
+from edge.core.errors import RunError
+from edge.core.protocols import infer
+from edge.core.records import Fusion
 from edge.runtime import open_backend
-from edge.state import SavedState
+from edge.store.state import SavedState
 from tests.support.gpu import gpu_double
 from tests.support.models import colour_model
 

@@ -4,8 +4,8 @@ from itertools import count
 
 import numpy as np
 
+from edge.core.records import TrackerStatus
 from edge.outputs.mqtt import Mqtt
-from edge.records import TrackerStatus
 from tests.support.events import make_camera, make_event, make_frame, make_status
 
 LABELS = ("jay", "robin", "wren")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.records import CameraStatus, Candidate, Event, Frame, RunStatus, TrackerStatus
+from edge.core.records import CameraStatus, Candidate, Event, Frame, RunStatus, TrackerStatus
 
 HOSTILE_LABELS = (
     "<script>alert(1)</script>",

@@ -8,7 +8,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from edge.export import export
+from edge.training.export import export
 
 COLOURS = ("red", "green", "blue")
 COLOUR_GAIN = 6.0  # a pure colour leads by 6 in logits, and 10 grey levels are worth 0.24

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.records import Frame, Region
+from edge.core.records import Frame, Region
 from edge.video.gate import Gate
 
 

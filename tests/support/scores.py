@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge import Calibration
-from edge.scores import ScoreSet
+from edge.store.scores import ScoreSet
 
 SEPARATION = 2.0  # about 60 % right on 20 classes
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.records import Region
+from edge.core.records import Region
 from edge.video.gate import Gate
 from edge.video.gate.sampling import SAMPLE_S
 from tests.support.scenes import Film, Thing, texture

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.video.photos import list_photos, read_photo
 
 ORIENTATION_TAG = 274

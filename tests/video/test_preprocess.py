@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from edge.records import Preprocessing
+from edge.core.records import Preprocessing
 from edge.video.preprocess import prepare
 from tests.support.scenes import texture
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from edge.records import Region
+from edge.core.records import Region
 from edge.video.gate import Gate
 from edge.video.sources import open_source
 from tests.support.runs import tool

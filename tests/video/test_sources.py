@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import pytest
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.video import gstreamer
 from edge.video.options import Options
 from edge.video.sources import open_source

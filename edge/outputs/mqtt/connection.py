@@ -14,7 +14,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edge.config.mqtt import MqttConfig
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 KEEPALIVE_S = 30  # the broker sends the last will after one and a half of these in silence
 CONNECT_TIMEOUT_S = 5.0
@@ -49,7 +49,7 @@ def _unusable(files: str, wanted: str, error: OSError) -> InputError:
     return InputError(f"Cannot use {files}: {cause}.")
 
 
-class Connection:
+class BrokerConnection:
     """Connects on creation. Nothing else happens between calls to `poll`.
 
     It is never reopened: what the broker did not acknowledge is the caller's to send again.

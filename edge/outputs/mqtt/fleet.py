@@ -11,8 +11,8 @@ import numpy as np
 from paho.mqtt.client import MQTTMessage
 
 from edge.config.mqtt import MqttConfig
-from edge.names import ClassNames
-from edge.outputs.mqtt.connection import BrokerError, Connection, tls_context
+from edge.core.names import ClassNames
+from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.outputs.mqtt.priors import UnusablePriorError, decode, pool
 from edge.outputs.mqtt.topics import Topics
 
@@ -63,7 +63,7 @@ def read_group(config: MqttConfig, name: str, labels: Sequence[str]) -> Group:
     digest, group = ClassNames(labels).digest, Group()
     cameras: Counter[str] = Counter()
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(labels), np.float32))
-    with closing(Connection(config, tls_context(config))) as connection:
+    with closing(BrokerConnection(config, tls_context(config))) as connection:
         for message in _retained(connection, Topics(config).all_priors(name)):
             try:
                 prior = decode(message.payload, digest, len(labels))
@@ -78,7 +78,7 @@ def read_group(config: MqttConfig, name: str, labels: Sequence[str]) -> Group:
     return group
 
 
-def _retained(connection: Connection, topic: str) -> Iterator[MQTTMessage]:
+def _retained(connection: BrokerConnection, topic: str) -> Iterator[MQTTMessage]:
     """MQTT does not mark the last retained message, but a later request is answered after it."""
     subscription = connection.subscribe(topic)
     marker = connection.unsubscribe(f"{topic}/end")

@@ -4,10 +4,10 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
-from edge.outputs.losses import Losses
+from edge.core.losses import Losses
 
 
-class Letter(NamedTuple):
+class OutgoingMessage(NamedTuple):
     camera: str
     payload: str
 
@@ -19,7 +19,7 @@ class Outbox:
         self.capacity = capacity
         self.losses = Losses("events to MQTT")
         self.settled = 0
-        self._waiting: deque[Letter] = deque()
+        self._waiting: deque[OutgoingMessage] = deque()
         self._taken = 0
         self._stuck = False
         self._changed = threading.Condition()
@@ -28,17 +28,17 @@ class Outbox:
         with self._changed:
             return len(self._waiting) + self._taken
 
-    def put(self, letter: Letter, *, wait: bool) -> None:
+    def put(self, outgoing: OutgoingMessage, *, wait: bool) -> None:
         """A full queue drops the new event. With `wait`, only while the broker is away."""
         with self._changed:
             if wait:
                 self._changed.wait_for(lambda: len(self) < self.capacity or self._stuck)
             if len(self) < self.capacity:
-                self._waiting.append(letter)
+                self._waiting.append(outgoing)
                 return
         self.losses.add(f"the queue of {self.capacity} is full")
 
-    def take(self) -> Letter | None:
+    def take(self) -> OutgoingMessage | None:
         with self._changed:
             if not self._waiting:
                 return None
@@ -57,7 +57,7 @@ class Outbox:
             self._stuck = False
             self._changed.notify()
 
-    def hold(self, unanswered: list[Letter]) -> None:
+    def hold(self, unanswered: list[OutgoingMessage]) -> None:
         """The broker is away. What it did not answer for goes back to the front."""
         with self._changed:
             self._waiting.extendleft(reversed(unanswered))

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from edge.records import TrackerStatus
+from edge.core.records import TrackerStatus
 
 VERSION = 1
 MAX_LISTED_CLASSES = 500  # a window of 1,000 decisions says little about the rarer ones

@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from edge.outputs.mqtt.connection import MAX_IN_FLIGHT, Connection
-from edge.outputs.mqtt.outbox import Letter, Outbox
+from edge.core.records import CameraStatus, RunStatus
+from edge.outputs.mqtt.connection import MAX_IN_FLIGHT, BrokerConnection
+from edge.outputs.mqtt.outbox import Outbox, OutgoingMessage
 from edge.outputs.mqtt.priors import encode, worth_sharing
 from edge.outputs.mqtt.topics import Topics
-from edge.records import CameraStatus, RunStatus
 
 log = logging.getLogger(__name__)
 
@@ -57,15 +57,15 @@ class Device:
 
 
 class Session:
-    def __init__(self, device: Device, connection: Connection) -> None:
+    def __init__(self, device: Device, connection: BrokerConnection) -> None:
         self._device, self._topics, self._connection = device, device.topics, connection
         self._retained: dict[str, str] = {}
         self._checking, self._reporting = Every(AVAILABILITY_EVERY_S), Every(STATUS_EVERY_S)
-        self._unanswered: dict[int, tuple[str, Letter | None]] = {}
+        self._unanswered: dict[int, tuple[str, OutgoingMessage | None]] = {}
 
     @property
-    def unanswered_events(self) -> list[Letter]:
-        return [letter for _, letter in self._unanswered.values() if letter]
+    def unanswered_events(self) -> list[OutgoingMessage]:
+        return [outgoing for _, outgoing in self._unanswered.values() if outgoing]
 
     def run(self, closing: Callable[[], bool], abandoned: Callable[[], bool]) -> None:
         """Return once `closing` and all is delivered, or when `abandoned`."""
@@ -111,14 +111,14 @@ class Session:
 
     def _send_events(self) -> None:
         while len(self._unanswered) < MAX_IN_FLIGHT:
-            letter = self._device.outbox.take()
-            if letter is None:
+            outgoing = self._device.outbox.take()
+            if outgoing is None:
                 self._retain_last_events()
                 return
             # Automations miss what an unavailable camera saw, such as events that had to wait.
-            self._set_available(letter.camera, True)
-            topic = self._topics.camera(letter.camera, "event")
-            self._unanswered[self._connection.publish(topic, letter.payload)] = topic, letter
+            self._set_available(outgoing.camera, True)
+            topic = self._topics.camera(outgoing.camera, "event")
+            self._unanswered[self._connection.publish(topic, outgoing.payload)] = topic, outgoing
 
     def _retain_last_events(self) -> None:
         for camera, payload in self._device.last.items():
@@ -139,9 +139,9 @@ class Session:
         self._connection.poll()
         while self._connection.answers:
             request, code = self._connection.answers.popitem()
-            topic, letter = self._unanswered.pop(request, ("", None))
+            topic, outgoing = self._unanswered.pop(request, ("", None))
             refusal = f"the broker refuses {topic} ({code})" if code.is_failure else None
-            if letter:
+            if outgoing:
                 self._device.outbox.settle(refusal)
             elif topic and refusal and refusal not in self._device.refusals:
                 self._device.refusals.add(refusal)

@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from edge.config.mqtt import MqttConfig
-from edge.names import ClassNames
-from edge.outputs.mqtt.connection import BrokerError, Connection, tls_context
+from edge.core.names import ClassNames
+from edge.core.records import Event, RunStatus
+from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.outputs.mqtt.discovery import discovery_payload
-from edge.outputs.mqtt.outbox import Letter, Outbox
+from edge.outputs.mqtt.outbox import Outbox, OutgoingMessage
 from edge.outputs.mqtt.session import OFFLINE, Device, Session
 from edge.outputs.mqtt.topics import Topics
-from edge.records import Event, RunStatus
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Mqtt:
 
     def send(self, event: Event) -> None:
         payload = json.dumps(event.to_dict())
-        self._outbox.put(Letter(event.camera, payload), wait=self._lossless)
+        self._outbox.put(OutgoingMessage(event.camera, payload), wait=self._lossless)
         self._device.last[event.camera] = payload
 
     def close(self) -> None:
@@ -105,7 +105,7 @@ class Mqtt:
         topics = self._device.topics
         # With a fixed id, the broker drops the connection from before a power cut, whose last
         # will would otherwise come late and mark a working device as offline.
-        connection = Connection(
+        connection = BrokerConnection(
             self._config, self._tls, topics.device_id, will=(topics.availability, OFFLINE)
         )
         self._tell(logging.INFO, f"connected, publishing under {topics.device}/")

@@ -9,10 +9,10 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from edge.core.records import CameraStatus, RunStatus
 from edge.outputs.metrics import CONTENT_TYPE, Metrics, likeliest
+from edge.outputs.web.camera_view import CameraView
 from edge.outputs.web.history import DRAWN_CLASSES, SPANS_S
-from edge.outputs.web.scene import Scene
-from edge.records import CameraStatus, RunStatus
 
 ASSETS = {
     "/": ("page.html", "text/html"),
@@ -32,7 +32,7 @@ HEADERS = {
 @dataclass
 class Routes:
     labels: Sequence[str]
-    scenes: Mapping[str, Scene]
+    views: Mapping[str, CameraView]
     metrics: Metrics
     status: Callable[[], RunStatus]
 
@@ -68,23 +68,23 @@ class Routes:
         if span not in SPANS_S:
             raise web.HTTPBadRequest(text=f"The span is one of {', '.join(SPANS_S)}.\n")
         prior = next(camera.prior for camera in self.status().cameras if camera.name == name)
-        history = self.scenes[name].history
+        history = self.views[name].history
         return web.json_response(history.describe(span, time.monotonic(), prior, self.labels))
 
     async def _picture(self, request: web.Request) -> web.Response:
-        return _jpeg(self.scenes[self._camera(request)].picture())
+        return _jpeg(self.views[self._camera(request)].picture())
 
     async def _thumbnail(self, request: web.Request) -> web.Response:
-        return _jpeg(self.scenes[self._camera(request)].thumbnail(request.query.get("id", "")))
+        return _jpeg(self.views[self._camera(request)].thumbnail(request.query.get("id", "")))
 
     def _camera(self, request: web.Request) -> str:
-        name = request.query.get("camera", next(iter(self.scenes)))
-        if name not in self.scenes:
-            raise web.HTTPNotFound(text=f"The cameras are {', '.join(self.scenes)}.\n")
+        name = request.query.get("camera", next(iter(self.views)))
+        if name not in self.views:
+            raise web.HTTPNotFound(text=f"The cameras are {', '.join(self.views)}.\n")
         return name
 
     def _describe(self, camera: CameraStatus) -> dict[str, Any]:
-        scene = self.scenes[camera.name]
+        view = self.views[camera.name]
         return {
             **vars(camera),
             "tracker": asdict(camera.tracker),
@@ -92,8 +92,8 @@ class Routes:
                 {"index": index, "label": self.labels[index], "share": float(camera.prior[index])}
                 for index in likeliest(camera.prior, DRAWN_CLASSES).tolist()
             ],
-            "region": astuple(scene.region),
-            "recent": scene.recent(),
+            "region": astuple(view.region),
+            "recent": view.recent(),
         }
 
 

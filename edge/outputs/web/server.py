@@ -13,13 +13,13 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from edge.config.outputs import WebConfig
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.records import Event, Frame, Region, RunStatus
 from edge.outputs.metrics import Metrics
 from edge.outputs.web.access import guard
+from edge.outputs.web.camera_view import CameraView
 from edge.outputs.web.history import SAMPLE_EVERY_S
 from edge.outputs.web.routes import Routes
-from edge.outputs.web.scene import Scene
-from edge.records import Event, Frame, Region, RunStatus
 
 log = logging.getLogger(__name__)
 # aiohttp logs a malformed request with a traceback and its headers, which may hold the token.
@@ -44,10 +44,10 @@ class WebServer:
         status: Callable[[], RunStatus],
     ) -> None:
         self._status = status
-        self._scenes = {camera: Scene(region) for camera, region in regions.items()}
+        self._views = {camera: CameraView(region) for camera, region in regions.items()}
         self._metrics = Metrics(labels, status)
         app = web.Application(middlewares=[guard(config.token)])
-        Routes(labels, self._scenes, self._metrics, status).add_to(app)
+        Routes(labels, self._views, self._metrics, status).add_to(app)
 
         listener = listen(config)
         host = f"[{config.host}]" if ":" in config.host else config.host
@@ -61,10 +61,10 @@ class WebServer:
         log.info("The live page is at %s%s", self.url, hint)
 
     def show(self, camera: str, frame: Frame) -> None:
-        self._scenes[camera].frame = frame
+        self._views[camera].frame = frame
 
     def send(self, event: Event) -> None:
-        self._scenes[event.camera].add(event)
+        self._views[event.camera].add(event)
         self._metrics.count(event)
 
     def close(self) -> None:
@@ -93,7 +93,7 @@ class WebServer:
     async def _sample_priors(self) -> None:
         while True:
             for camera in self._status().cameras:
-                self._scenes[camera.name].history.add(time.monotonic(), camera.prior)
+                self._views[camera.name].history.add(time.monotonic(), camera.prior)
             await asyncio.sleep(SAMPLE_EVERY_S)
 
 

@@ -2,7 +2,7 @@
 
 Counts are noisy, and a class that is often mistaken for a present one collects a share of its own.
 Sorting the classes into present and absent removes both faults, but would ruin a long tail. So
-these shapes compete, as the stretches do, and the solver's answer for the window competes too.
+these shapes compete, as the run lengths do, and the solver's answer for the window competes too.
 """
 
 import numpy as np
@@ -41,9 +41,9 @@ class Shapes:
         return np.einsum("s,sk->k", self._weights, shapes)
 
     def score(self, likelihoods: np.ndarray) -> None:
-        foreseen = np.einsum("sk,k->s", self._shapes, likelihoods)
+        predictive = np.einsum("sk,k->s", self._shapes, likelihoods)
         # Each is judged half and half with the counts, so one stray picture cannot sink it.
-        weights = self._weights * (foreseen + foreseen[COUNTED])
+        weights = self._weights * (predictive + predictive[COUNTED])
         self._weights = weights * ((1 - SHARE) / weights.sum()) + SHARE / len(weights)
 
     def to_arrays(self) -> Arrays:

@@ -5,7 +5,7 @@ thumbnail ─► background ─► blobs ─► visits ─► settled, gone or p
 
 from collections import deque
 
-from edge.records import Frame, Region
+from edge.core.records import Frame, Region
 from edge.video.gate.looks import Look
 from edge.video.gate.sampling import Sampler
 from edge.video.gate.scene import Scene

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from edge.records import Frame
+from edge.core.records import Frame
 from edge.video.gate.blobs import Blob
 from edge.video.gate.thumbnail import SAMPLES_PER_SIDE, Thumbnail, grey
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.records import Frame, Region
+from edge.core.records import Frame, Region
 
 CELLS = 64 * 48  # a thing 4 % of the picture wide still covers a few
 MIN_SIDE_CELLS = 8  # for a region that is a thin strip

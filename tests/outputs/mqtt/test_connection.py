@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from edge.errors import InputError
-from edge.outputs.mqtt.connection import BrokerError, Connection
-from edge.records import TrackerStatus
+from edge.core.errors import InputError
+from edge.core.records import TrackerStatus
+from edge.outputs.mqtt.connection import BrokerConnection, BrokerError
 from tests.support.broker import Broker, Watcher, certificate, password_file
 from tests.support.servers import wait_for
 
@@ -70,7 +70,7 @@ def test_months_of_refusals_leave_no_file_open(guarded):
         before = len(list(Path("/proc/self/fd").iterdir()))
         for _ in range(20):
             with pytest.raises(BrokerError):
-                Connection(guarded.config(), None)
+                BrokerConnection(guarded.config(), None)
         assert len(list(Path("/proc/self/fd").iterdir())) <= before
     finally:
         gc.enable()

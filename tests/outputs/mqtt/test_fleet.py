@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from edge import Calibration, ClassRules, PriorTracker
+from edge.core.records import TrackerStatus
 from edge.outputs.mqtt import group_prior
 from edge.priors import METHODS
-from edge.records import TrackerStatus
 from tests.support.broker import Broker, Watcher, retained
 from tests.support.device import LABELS
 from tests.support.fleet import FIRST, LATER, Fleet

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from edge.config.outputs import WebConfig
+from edge.core.records import Region
 from edge.outputs.web.server import WebServer
-from edge.records import Region
 from tests.support.events import HOSTILE_LABELS, make_camera, make_status
 
 

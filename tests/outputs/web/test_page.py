@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 
-from edge.records import Region
+from edge.core.records import Region
 from tests.support.browser import DESKTOP, PHONE, new_page, open_browser
 from tests.support.events import HOSTILE_LABELS, make_camera, make_event, make_frame, make_status
 

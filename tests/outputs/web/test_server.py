@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.records import Region
 from edge.outputs.web import scene
-from edge.records import Region
 from tests.support.events import HOSTILE_LABELS, make_camera, make_event, make_frame, make_status
 from tests.support.servers import listening
 

@@ -1,0 +1,1 @@
+"""What every other folder shares: plain data, protocols, errors, limits and file access."""

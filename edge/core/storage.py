@@ -1,0 +1,76 @@
+"""Reading users' files, and writing ours so that a power cut leaves the old or the new one."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+import numpy as np
+
+from edge.core.errors import InputError
+from edge.core.limits import MAX_TEXT_FILE_BYTES
+
+
+def read_text(path: Path, limit_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
+    """A UTF-8 file's text, with no byte-order mark and with any line ending read as a newline."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limit_bytes + 1)  # a pipe or a device does not state its size
+            if max(len(text), path.stat().st_size) > limit_bytes:
+                raise InputError(f"{path} is over the limit of {limit_bytes >> 20} MiB.")
+            return text
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Every array of an .npz file. Pickled objects are refused, never loaded."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return {name: np.asarray(archive[name]) for name in archive.files}
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except Exception as error:  # damage shows as any of a dozen kinds, from zipfile and NumPy
+        raise InputError(f"{path} is not a whole .npz file of plain arrays ({error}).") from error
+
+
+def check_writable(path: Path) -> None:
+    """Make the folder of an output, or refuse the path before any long work is done."""
+    try:
+        folder = _plain_target(path).parent
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only once it is whole and on the disk."""
+    path = _plain_target(path)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)  # the rename lives in the folder
+    finally:
+        os.close(folder)
+
+
+def _plain_target(path: Path) -> Path:
+    """What a rename may replace: the file behind a link, and never a device or a pipe."""
+    if path.exists() and not path.is_file():
+        raise OSError(errno.EINVAL, "it is not a plain file", str(path))
+    return Path(os.path.realpath(path))

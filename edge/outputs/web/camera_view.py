@@ -1,0 +1,63 @@
+"""What the page shows of one camera. The loop only leaves things here; viewers do the work."""
+
+import math
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edge.core.records import Event, Frame, Region
+from edge.outputs.pictures import cut, shrink, to_jpeg
+from edge.outputs.web.history import PriorHistory
+
+PICTURE_PX = 960
+THUMBNAIL_PX = 160
+QUALITY = 80
+RECENT_VISITS = 12
+KEPT_VISITS = 48  # with the gate off, a visit is off the list before its thumbnail is asked for
+ENCODE_EVERY_S = 0.08  # however many are watching, they share a dozen pictures a second
+
+
+@dataclass(frozen=True, eq=False)
+class RecentEvent:
+    fields: dict[str, Any]
+    thumbnail: np.ndarray
+    seen_s: float
+
+
+class CameraView:
+    """Holds one whole frame, the newest. Past visits keep only a thumbnail."""
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.frame: Frame | None = None
+        self.history = PriorHistory()
+        self._visits: deque[RecentEvent] = deque(maxlen=KEPT_VISITS)
+        self._jpeg: bytes | None = None
+        self._encoded_index, self._encoded_s = -1, -math.inf
+
+    def add(self, event: Event) -> None:
+        thumbnail = shrink(cut(event.frame, self.region), THUMBNAIL_PX)
+        self._visits.appendleft(RecentEvent(event.to_dict(), thumbnail, time.monotonic()))
+
+    def recent(self) -> list[dict[str, Any]]:
+        """The last visits, newest first. Their age is right even if the device's clock is not."""
+        visits = list(self._visits)[:RECENT_VISITS]
+        now_s = time.monotonic()
+        return [{**visit.fields, "age_s": round(now_s - visit.seen_s, 1)} for visit in visits]
+
+    def thumbnail(self, event_id: str) -> bytes | None:
+        for visit in list(self._visits):  # a copy, since the loop may add to it
+            if visit.fields["id"] == event_id:
+                return to_jpeg(visit.thumbnail, QUALITY)
+        return None
+
+    def picture(self) -> bytes | None:
+        frame, now_s = self.frame, time.monotonic()
+        due = now_s - self._encoded_s >= ENCODE_EVERY_S
+        if frame and due and frame.index != self._encoded_index:
+            self._jpeg = to_jpeg(shrink(frame.picture, PICTURE_PX), QUALITY)
+            self._encoded_index, self._encoded_s = frame.index, now_s
+        return self._jpeg

@@ -1,0 +1,217 @@
+"""Builds the loop that a config describes, and takes it apart in the right order."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from edge.config.schema import RunConfig, TrackerConfig
+from edge.core.errors import InputError
+from edge.core.names import ClassNames
+from edge.core.protocols import Sink, Source
+from edge.core.records import RunStatus
+from edge.outputs.console import Console
+from edge.outputs.jsonl import JsonLines
+from edge.outputs.recording import ScoreRecorder
+from edge.outputs.snapshots import Snapshots
+from edge.outputs.threaded import ThreadedSink
+from edge.outputs.video import AnnotatedVideo
+from edge.priors.rules import ClassRules
+from edge.priors.tracker import PriorTracker
+from edge.run import preflight
+from edge.run.camera import Camera
+from edge.run.classifier import Classifier
+from edge.run.monitor import Monitor
+from edge.run.pipeline import Pipeline
+from edge.store.prior_file import distribution, read_prior
+from edge.store.state import StateFolder
+from edge.video.gate import Gate
+from edge.video.sources import open_source
+
+
+@contextmanager
+def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pipeline, Monitor]]:
+    """The loop, ready to run, and its monitor, whose status is final once the block has ended.
+
+    Whatever is quick to check comes before the engine, which may take minutes to build.
+    """
+    with ExitStack() as resources:
+        solver = resources.enter_context(ThreadPoolExecutor(1, "solver"))
+        try:
+            classifier = Classifier.open(config.model)
+            cameras = list(_cameras(config, classifier, solver, resources))
+        except PermissionError as error:
+            raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        for _, check in preflight.checks(config):
+            check()
+        folder, state = classifier.folder, None
+        if config.state:
+            state = StateFolder(
+                config.state, folder.manifest.identity, folder.labels, config.save_every_s
+            )
+            resources.enter_context(closing(state))
+        backend = classifier.open_backend(config.backend, config.threads, _all_recorded(cameras))
+        resources.enter_context(closing(backend))
+        fleet_ignored = _start(config, classifier, solver, cameras, state)
+        monitor = Monitor(cameras, backend.name, fleet_ignored)
+        sinks = [
+            resources.enter_context(closing(sink))
+            for sink in _sinks(config, classifier, cameras, monitor.status, console)
+        ]
+        pipeline = Pipeline(cameras, backend, sinks, [monitor.turn])
+        monitor.outputs = [*sinks, state] if state else sinks
+        if state:
+            pipeline.chores.append(state.save_if_due)
+            resources.callback(state.save)  # at once, since a sink may be slow to close
+        yield pipeline, monitor
+
+
+def make_tracker(
+    config: TrackerConfig,
+    classifier: Classifier,
+    executor: Executor | None = None,
+    fallback_start: np.ndarray | None = None,
+) -> PriorTracker:
+    """A tracker for the model, with the config's class names and prior files resolved."""
+    labels = classifier.folder.labels
+    names = ClassNames(labels)
+    with _blame("training_prior"):
+        training = _prior(config.training_prior, labels, classifier.training_prior)
+        if training is not None and not training.all():
+            raise InputError(
+                f"Every class needs a count, and {labels[training.argmin()]!r} has none."
+            )
+    with _blame("start_prior"):
+        start = _prior(config.start_prior, labels, fallback_start)
+    with _blame("impossible"):
+        impossible = tuple(map(names.find, config.impossible))
+    with _blame("protected"):
+        protected = tuple(map(names.find, config.protected))
+        if both := set(impossible) & set(protected):
+            raise InputError(f"{labels[min(both)]!r} is also listed as impossible.")
+    return PriorTracker(
+        len(labels),
+        classifier.calibration,
+        config.method,
+        config.window,
+        config.solve_every,
+        capacity=config.capacity,
+        floor=config.floor,
+        training_prior=training,
+        rules=ClassRules(start, impossible, protected),
+        reject_below=config.reject_below,
+        executor=executor,
+    )
+
+
+@contextmanager
+def _blame(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"tracker.{key}: {error}") from error
+
+
+def _prior(
+    given: Mapping[str, float] | Path | None, labels: Sequence[str], default: np.ndarray | None
+) -> np.ndarray | None:
+    if given is None:
+        return default
+    return (
+        read_prior(given, labels)
+        if isinstance(given, Path)
+        else distribution(given.items(), labels)
+    )
+
+
+def _cameras(
+    config: RunConfig, classifier: Classifier, solver: Executor, resources: ExitStack
+) -> Iterator[Camera]:
+    labels, preprocessing = classifier.folder.labels, classifier.folder.preprocessing
+    for name, settings in config.all_cameras.items():
+        source = resources.enter_context(closing(open_source(settings.source.get_secret_value())))
+        # A live solve runs beside the loop. A recorded one runs in line, so that two runs agree.
+        tracker = make_tracker(config.tracker, classifier, solver if source.live else None)
+        gate = Gate(settings.region) if settings.gate and not source.photos else None
+        yield Camera(name, source, tracker, labels, preprocessing, settings.region, gate)
+
+
+def _start(
+    config: RunConfig,
+    classifier: Classifier,
+    solver: Executor,
+    cameras: Sequence[Camera],
+    state: StateFolder | None,
+) -> int:
+    """Resume each camera, or start it from its group. Returns the fleet messages ignored."""
+    ignored = Counter[str]()
+    cold = [
+        camera
+        for camera in cameras
+        if not (state and state.load(camera.name, camera.tracker, _first_time_s(camera.source)))
+    ]
+    if cold and config.mqtt and config.tracker.start_prior is None:
+        from edge.outputs.mqtt import group_prior
+
+        start = group_prior(config.mqtt, classifier.folder.labels, ignored)
+        for camera in cold if start is not None else ():
+            executor = solver if camera.source.live else None
+            camera.tracker = make_tracker(config.tracker, classifier, executor, start)
+    if state:
+        for camera in cameras:
+            state.keep(camera.name, camera.tracker)
+    return ignored.total()
+
+
+def _all_recorded(cameras: Sequence[Camera]) -> bool:
+    return not any(camera.source.live for camera in cameras)
+
+
+def _first_time_s(source: Source) -> float | None:
+    """Where the source's clock starts. Photos bring dates of their own."""
+    if source.photos:
+        return None
+    return time.monotonic() if source.live else 0.0
+
+
+def _sinks(
+    config: RunConfig,
+    classifier: Classifier,
+    cameras: Sequence[Camera],
+    status: Callable[[], RunStatus],
+    console: bool,
+) -> Iterator[Sink]:
+    labels = classifier.folder.labels
+    regions = {camera.name: camera.region for camera in cameras}
+    lossless = _all_recorded(cameras)
+    if config.web:
+        from edge.outputs.web.server import WebServer
+
+        yield WebServer(config.web, labels, regions, status)
+    if config.mqtt:
+        from edge.outputs.mqtt import Mqtt
+
+        yield Mqtt(config.mqtt, labels, list(regions), status, lossless)
+    if config.output:
+        yield ThreadedSink(JsonLines(config.output), lossless)
+    if config.snapshots:
+        yield ThreadedSink(Snapshots(config.snapshots, labels, regions), lossless)
+    if config.video:
+        yield ThreadedSink(AnnotatedVideo(config.video, regions), lossless)
+    if config.record:
+        calibration = classifier.calibration.to_arrays() if classifier.calibration else None
+        training_prior = _prior(config.tracker.training_prior, labels, classifier.training_prior)
+        yield ThreadedSink(
+            ScoreRecorder(config.record, labels, calibration, training_prior), lossless
+        )
+    if console:
+        # An event a frame would scroll past unread, and a log already holds them.
+        listed = [c.name for c in cameras if not config.output and (c.gate or c.source.photos)]
+        totals = {camera.name: getattr(camera.source, "total", None) for camera in cameras}
+        in_place = sys.stderr.isatty() and not config.events_on_stdout
+        yield ThreadedSink(Console(status, listed, totals, in_place), lossless)

@@ -1,0 +1,97 @@
+"""Checks of a config's outputs that write nothing, for `edge doctor` and before an engine build."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from edge.config.schema import RunConfig
+from edge.core.errors import InputError
+from edge.outputs.annotation import load_font
+from edge.outputs.jsonl import check_holds_events
+from edge.video.address import is_path
+
+FILE_KEYS = ("output", "record")  # the other places are folders
+
+
+def places(config: RunConfig) -> dict[str, Path]:
+    """Where the run would write, by key."""
+    paths = {
+        "state": config.state,
+        "output": config.output.path if config.output and not config.output.descriptor else None,
+        "record": config.record,
+        "snapshots": config.snapshots.folder if config.snapshots else None,
+        "video": config.video.folder if config.video else None,
+    }
+    return {key: path for key, path in paths.items() if path}
+
+
+def checks(config: RunConfig) -> Iterator[tuple[str, Callable[[], object]]]:
+    """Each key with a check of it, which raises InputError."""
+    for key in places(config):
+        yield key, partial(_check_place, config, key)
+    if web := config.web:
+        from edge.outputs.web.server import listen
+
+        yield "web", lambda: listen(web).close()
+    if config.mqtt:
+        from edge.outputs.mqtt.connection import tls_context
+
+        yield "mqtt", partial(tls_context, config.mqtt)
+
+
+def nearest_existing(path: Path) -> Path:
+    # Unlike Path's, this test does not raise on a folder that is closed to us.
+    return next(p for p in (path, *path.absolute().parents) if os.path.exists(p))  # noqa: PTH110
+
+
+def check_place(path: Path, is_file: bool) -> None:
+    """Refuse a path that could not be made or written."""
+    nearest = nearest_existing(path)
+    wants_folder = nearest != path or not is_file
+    if nearest.is_dir() != wants_folder:
+        raise InputError(f"Cannot write {path}: {nearest} is {'not ' * wants_folder}a folder.")
+    needs = {nearest: os.W_OK | (os.X_OK if wants_folder else 0)}
+    if nearest.is_file():  # it is rotated or replaced, which changes its folder
+        needs[nearest.resolve().parent] = os.W_OK
+    for needed, mode in needs.items():
+        if not os.access(needed, mode):
+            raise InputError(f"Cannot write {path}: {needed} is read-only to this user.")
+
+
+def _check_place(config: RunConfig, key: str) -> None:
+    path = places(config)[key]
+    check_place(path, key in FILE_KEYS)
+    _check_apart(config, key)
+    if key == "output" and config.output:
+        check_holds_events(config.output)
+    if key == "video" and config.video:
+        load_font(config.video.font)
+    if key == "record" and path.exists() and path.suffix.lower() != ".npz":
+        raise InputError(f"The recording would replace {path}, which is not an .npz file.")
+
+
+def _check_apart(config: RunConfig, key: str) -> None:
+    real = {name: _real(path) for name, path in places(config).items()}
+    for other, path in real.items():
+        if key in FILE_KEYS and other != key and path.is_relative_to(real[key]):
+            raise InputError(f"{key} and {other} both use {real[key]}. Give each its own path.")
+    if key == "record" and real[key] == _real(config.model / "calibration.npz"):
+        raise InputError(f"The recording would replace {real[key]}, the model's calibration.")
+    for camera in config.all_cameras.values():
+        source = camera.source.get_secret_value()
+        if key == "snapshots" and is_path(source) and _overlap(real[key], _real(Path(source))):
+            raise InputError(
+                f"The snapshots in {real[key]} would mix with the photos in {source}. "
+                "Keep the two folders apart."
+            )
+
+
+def _overlap(snapshots: Path, source: Path) -> bool:
+    """The source holds the snapshots, or is one of their classes' folders."""
+    is_a_class = source.parent == snapshots and any(source.glob("edge_*.jpg"))
+    return is_a_class or snapshots.is_relative_to(source)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # which, unlike `resolve`, bears a loop of links

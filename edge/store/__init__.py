@@ -1,0 +1,1 @@
+"""What outlives a run: saved state, recorded scores and prior files."""

@@ -1,0 +1,1 @@
+"""Making a model folder: export, quantisation and calibration."""

@@ -1,0 +1,114 @@
+"""Fitting a model's calibration to labelled photos, and measuring it on photos held out."""
+
+import logging
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge.core.errors import InputError
+from edge.core.progress import track
+from edge.model.folder import ModelFolder
+from edge.priors.calibration import Calibration
+from edge.run.classifier import Classifier, save_calibration
+from edge.store.prior_file import read_prior
+
+log = logging.getLogger(__name__)
+
+FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    """The stored calibration, and what was decided for each photo that made it."""
+
+    folder: ModelFolder
+    calibration: Calibration
+    truth: np.ndarray
+    uncalibrated: np.ndarray
+    held_out: np.ndarray  # each by a calibration that was fitted without that photo
+
+    @property
+    def uncalibrated_accuracy(self) -> float:
+        return float(np.mean(self.uncalibrated == self.truth))
+
+    @property
+    def held_out_accuracy(self) -> float:
+        return float(np.mean(self.held_out == self.truth))
+
+
+def calibrate(
+    model_dir: str | Path,
+    photos_dir: str | Path,
+    training_prior: str | Path | None = None,
+    backend: str = "auto",
+) -> Calibrated:
+    """Fit and store a calibration. `training_prior` is a file of the training set's counts."""
+    folder = ModelFolder.open(model_dir)  # not its earlier calibration, which may be damaged
+    if not os.access(folder.path, os.W_OK):
+        raise InputError(f"Cannot write the calibration: {folder.path} is read-only.")
+    prior = None if training_prior is None else _training_prior(Path(training_prior), folder)
+    scores = Classifier(folder).score_photos(photos_dir, backend)
+    digests, labels, files = map(np.asarray, (scores.digests, scores.labels, scores.files))
+    rows = _distinct(digests, labels, files)
+    if len(rows) < FOLDS:
+        raise InputError(
+            f"Calibrating takes at least {FOLDS} different photos, and 10 to 50 a class are "
+            f"better. {photos_dir} has {len(rows)}."
+        )
+    logits, truth = scores.logits[rows], labels[rows]
+    held_out = held_out_decisions(logits, truth, prior)
+    calibration = Calibration.fit(logits, truth, prior)
+    save_calibration(folder, calibration, digests[rows])
+    return Calibrated(folder, calibration, truth, logits.argmax(axis=1), held_out)
+
+
+def held_out_decisions(
+    logits: np.ndarray, truth: np.ndarray, training_prior: np.ndarray | None
+) -> np.ndarray:
+    """Each photo's decision, by a calibration that was fitted on the other folds."""
+    folds, decided = _folds(truth), np.empty_like(truth)
+    for fold in track(np.unique(folds), "Cross-validating"):
+        held = folds == fold
+        fitted = Calibration.fit(logits[~held], truth[~held], training_prior)
+        decided[held] = (logits[held] / fitted.temperature + fitted.bias).argmax(axis=1)
+    return decided
+
+
+def _folds(truth: np.ndarray) -> np.ndarray:
+    """Each class's photos in runs, since neighbours in name order are often near copies."""
+    folds = np.empty_like(truth)
+    for turn, label in enumerate(np.unique(truth)):
+        members = np.flatnonzero(truth == label)
+        # Each class starts a fold later, so that classes of one photo are not all held out at once.
+        folds[members] = (np.arange(len(members)) * FOLDS // len(members) + turn) % FOLDS
+    return folds
+
+
+def _distinct(digests: np.ndarray, labels: np.ndarray, files: np.ndarray) -> list[int]:
+    """One row of each photo, as a copy would let it be fitted and held out at the same time."""
+    copies = defaultdict(list)
+    for row, digest in enumerate(digests):
+        copies[digest].append(row)
+    agreed = [rows for rows in copies.values() if len(set(labels[rows])) == 1]
+    disputed = [rows for rows in copies.values() if len(set(labels[rows])) > 1]
+    if repeats := sum(len(rows) - 1 for rows in agreed):
+        log.info("Copies of other photos are left out: %d.", repeats)
+    if disputed:
+        log.warning(
+            "Photos that are filed under more than one class are left out: %d, such as %s.",
+            *(len(disputed), " and ".join(files[disputed[0][:3]])),
+        )
+    return [rows[0] for rows in agreed]
+
+
+def _training_prior(path: Path, folder: ModelFolder) -> np.ndarray:
+    prior = read_prior(path, folder.labels)
+    if len(missing := np.flatnonzero(prior == 0)):
+        raise InputError(
+            f"{path} must give every class a count above 0, since the model was trained on each. "
+            f"It has none for {len(missing)} of them, such as {folder.labels[missing[0]]!r}."
+        )
+    return prior
