@@ -53,6 +53,6 @@ setup(
             "statsmodels",
             'tensorrt-rtx; sys_platform == "linux" and platform_machine == "x86_64"',
         ],
-        "lint": ["mypy", "ruff", "types-PyYAML", "types-tabulate", "types-tqdm"],
+        "lint": ["import-linter", "mypy", "ruff", "types-PyYAML", "types-tabulate", "types-tqdm"],
     },
 )

@@ -1,9 +1,11 @@
 """An image classifier on a camera that learns which classes its site sees."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from edge.core.errors import EdgeError, InputError, RunError
+from edge.core.moved import MovedModules
 
 if TYPE_CHECKING:
     from edge.priors.calibration import Calibration
@@ -21,19 +23,21 @@ __all__ = [
     "RunError",
 ]
 
+sys.meta_path.append(MovedModules())
+
 # Imported on first use, so that `edge --help` does not wait for SciPy.
 _HOMES = {
-    "Calibration": "calibration",
-    "ClassRules": "rules",
-    "Decision": "tracker",
-    "PriorTracker": "tracker",
+    "Calibration": "priors.calibration",
+    "ClassRules": "priors.rules",
+    "Decision": "priors.tracker",
+    "PriorTracker": "priors.tracker",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"edge.priors.{_HOMES[name]}"), name)
+    return getattr(import_module(f"edge.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -18,12 +18,12 @@ from edge.core.errors import InputError
 from edge.core.progress import track
 from edge.core.protocols import Backend
 from edge.core.records import Event
-from edge.run.assembly import make_tracker
+from edge.run.assembly import make_decider
 from edge.run.camera import Camera
 from edge.run.classifier import Classifier
 from edge.run.pipeline import Pipeline
-from edge.video.gate import Gate
 from edge.video.sources import open_source
+from edge.visits import Gate
 
 ALONE, PLAIN, UNADAPTED, OURS = "model alone", "plain loop", "edge, adaptation off", "edge"
 REST_S = 0.2  # lets the last loop's worker threads stop spinning
@@ -71,10 +71,8 @@ class Setup:
         gate = Gate(region) if self.settings.gate and not source.photos else None
         latencies, backend = Latencies(), self.backend
         with ThreadPoolExecutor(1) as solver:
-            tracker = make_tracker(settings, self.classifier, solver if source.live else None)
-            camera = Camera(
-                "bench", source, tracker, folder.labels, folder.preprocessing, region, gate
-            )
+            decider = make_decider(settings, self.classifier, solver if source.live else None)
+            camera = Camera("bench", source, decider, folder.preprocessing, region, gate)
             if stopwatch:
                 backend = _watch_stages(stopwatch, camera, backend)
             Pipeline([camera], backend, [latencies]).run()

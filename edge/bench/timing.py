@@ -27,6 +27,7 @@ class Excerpt:
     def __init__(self, source: Source, frames: int, realtime: bool) -> None:
         self.live, self.photos = source.live or realtime, source.photos
         self.connected, self.dropped, self.skipped, self.reconnects = True, 0, 0, 0
+        self.total, self.fault = source.total, source.fault
         self.close = source.close
         self._source, self._limit = source, frames
         self._paced = realtime and not source.live

@@ -36,6 +36,7 @@ def _run(config_file: Path | None, flags: dict[str, Any], signals: Signals) -> N
     config = load_config(config_file, **flags)
 
     from edge.outputs.console import summary
+    from edge.outputs.table import only_prints
     from edge.run.assembly import open_pipeline
     from edge.run.systemd import Notifier
 
@@ -44,7 +45,7 @@ def _run(config_file: Path | None, flags: dict[str, Any], signals: Signals) -> N
         signals.call(pipeline.stop)
         if config.events_on_stdout:  # keeps out the summary, and OSQP's line on Ctrl-C
             once_closed.enter_context(redirect_stdout(sys.stderr))
-        if config.only_prints:
+        if only_prints(config):
             pipeline.chores.append(when_reader_leaves(pipeline.stop))
         pipeline.chores.append(notifier.alive)
         notifier.ready()

@@ -132,12 +132,6 @@ class RunConfig(Section):
         return self.output is not None and self.output.descriptor == 1
 
     @property
-    def only_prints(self) -> bool:
-        """Whether the decisions go nowhere but to standard output."""
-        others = self.record, self.snapshots, self.video, self.web, self.mqtt
-        return not any(others) and (self.output is None or self.events_on_stdout)
-
-    @property
     def all_cameras(self) -> dict[str, CameraConfig]:
         """Each camera by name. The top-level `region` and `gate` serve where it has none."""
         common = {"region": self.region, "gate": self.gate}

@@ -17,6 +17,8 @@ class Source(Protocol):
     dropped: int
     skipped: int
     reconnects: int
+    total: int | None  # how many frames to expect, for a progress bar
+    fault: str | None  # why it is not connected
 
     def frames(self) -> Iterator[Frame]: ...
 
@@ -56,7 +58,7 @@ class Output(Protocol):
 
 
 class Sink(Output, Protocol):
-    """Takes events."""
+    """Takes events, on the loop's thread. One that may block goes in a `ThreadedSink`."""
 
     def send(self, event: Event) -> None: ...
 

@@ -1,5 +1,7 @@
 """The plain data that passes between the parts of the package."""
 
+import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -23,7 +25,7 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class Region:
-    """A region of interest, in fractions of the picture's width and height."""
+    """A rectangle, in fractions of the picture's width and height."""
 
     left: float = 0.0
     top: float = 0.0
@@ -47,6 +49,34 @@ class Frame:
     timestamp: float  # for people: the file's time, or Unix time if live
     captured_s: float  # time.perf_counter() when it was read, for latency
     file: str | None = None
+    boxes: Mapping[str, Region] = field(default_factory=dict)  # the visits in view, by their ids
+
+    def cut(self, region: Region) -> np.ndarray:
+        """A part of the picture, which is not a copy."""
+        return self.picture[region.pixels(*self.picture.shape[:2])]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One frame of a sighting."""
+
+    frame: Frame
+    box: Region  # around what was seen
+    crop: Region  # what the model is shown
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """Something to classify and to count once: a visit, a photo or an ungated frame."""
+
+    views: tuple[View, ...]  # best first
+    began: float  # when it was first and last seen, as `Frame.timestamp`. It may still be there
+    ended: float
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+    @classmethod
+    def of_frame(cls, frame: Frame, region: Region) -> "Sighting":
+        return cls((View(frame, region, region),), frame.timestamp, frame.timestamp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +135,9 @@ class Event:
     top: tuple[Candidate, ...]
     tracker_state: str
     logits: np.ndarray
+    box: Region = Region()
+    crop: Region = Region()
+    began: float | None = None  # None stands for the frame's own timestamp
 
     def to_dict(self) -> dict[str, Any]:
         """The event as users' programs receive it."""

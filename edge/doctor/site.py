@@ -19,7 +19,7 @@ from edge.doctor.finding import Finding
 from edge.model.folder import ModelFolder
 from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.run import preflight
-from edge.run.assembly import make_tracker
+from edge.run.assembly import make_decider
 from edge.run.classifier import Classifier
 from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.runtime.device import GpuUnavailableError, find_gpu
@@ -76,7 +76,7 @@ def _model(config: RunConfig) -> Iterator[Finding]:
     calibrated = "calibrated" if classifier.calibration else "not calibrated"
     yield Finding("ok", "Model", f"{folder.path}: {facts}, {calibrated}")
     try:
-        make_tracker(config.tracker, classifier)
+        make_decider(config.tracker, classifier)
     except InputError as error:
         yield Finding("FAIL", "Tracker", str(error), "Edit the `tracker` section.", bad_input=True)
     if config.backend != "onnxruntime":
@@ -120,7 +120,7 @@ def _camera(name: str, uri: str) -> Finding:
         fix = "Correct its `source` in the config."
         return Finding("FAIL", "Camera", f"{name}: {error}", fix, bad_input=True)
     if frame is None:
-        fault = getattr(source, "fault", None) or "it gives no picture"
+        fault = source.fault or "it gives no picture"
         fix = "Check its power, cable and address, and stop any `edge run` that is using it."
         return Finding("FAIL", "Camera", f"{shown}: {fault}", fix if source.live else "Replace it.")
     height, width = frame.picture.shape[:2]
@@ -132,7 +132,7 @@ def _first_frame(source: Source) -> Frame | None:
     deadline_s = time.monotonic() + CAMERA_WAIT_S
     with ThreadPoolExecutor(1) as reader, closing(source):
         first = reader.submit(next, source.frames(), None)
-        while not (getattr(source, "fault", None) or time.monotonic() > deadline_s):
+        while not (source.fault or time.monotonic() > deadline_s):
             if wait([first], POLL_S).done:
                 break
     return first.result()

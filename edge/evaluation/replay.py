@@ -1,4 +1,4 @@
-"""Runs recorded scores through the real tracker, as the live loop would have."""
+"""Runs recorded scores through a real decider, as the live loop would have."""
 
 import time
 import tracemalloc
@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.core.errors import InputError
+from edge.decide.decider import Decider
 from edge.evaluation.inputs import Sample
 from edge.priors.calibration import Calibration
 from edge.priors.span import Span
-from edge.priors.tracker import Decision, PriorTracker
+from edge.priors.tracker import Decision
 
 NEED_CALIBRATION = ("inverse", "qp")
 COST_DECISIONS = 1_000  # fills the default window
@@ -42,14 +43,14 @@ def replay(
 ) -> Iterator[tuple[Decision, np.ndarray]]:
     """Each row's decision from a cold start, and the prior that it was made under."""
     logits, times = sample.scores.logits, sample.scores.times
-    tracker = PriorTracker(
-        logits.shape[1], calibration, **vars(setting), training_prior=sample.training_prior
+    decider = Decider(
+        sample.scores.classes, calibration, **vars(setting), training_prior=sample.training_prior
     )
     for row in rows:
         time_s = None if times is None else float(times[row])
-        tracker.advance(time_s)
-        prior = tracker.prior
-        yield tracker.step(logits[row], time_s), prior
+        decider.tracker.advance(time_s)
+        prior = decider.tracker.prior
+        yield decider.step(logits[row], time_s=time_s), prior
 
 
 def measure_cost(

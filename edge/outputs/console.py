@@ -26,7 +26,6 @@ class Console:
 
     name = "console"
     lost = 0
-    wants_pictures = False
 
     def __init__(
         self,

@@ -25,7 +25,6 @@ class JsonLines:
     """Writes one line an event, to a file, a pipe or a device."""
 
     name = "jsonl"
-    wants_pictures = False
 
     def __init__(self, config: OutputConfig) -> None:
         self._losses = Losses(str(config.path))

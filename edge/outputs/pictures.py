@@ -3,13 +3,6 @@
 import cv2
 import numpy as np
 
-from edge.core.records import Frame, Region
-
-
-def cut(frame: Frame, region: Region) -> np.ndarray:
-    """A view of the frame's region."""
-    return frame.picture[region.pixels(*frame.picture.shape[:2])]
-
 
 def shrink(picture: np.ndarray, side_px: int) -> np.ndarray:
     """A copy with no side over `side_px`. Its cost depends on that, and not on the picture."""

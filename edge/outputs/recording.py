@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from edge.core.errors import InputError
 from edge.core.losses import Losses
 from edge.core.records import Event
 from edge.core.storage import atomic_write, check_writable
@@ -27,11 +28,15 @@ PART_ROWS = 4_096  # with few classes, the rows' Python objects outweigh their l
 PART_EVERY_S = 300.0  # what a power cut can cost, against 288 small writes a day
 
 
+def check_replaceable(path: Path) -> None:
+    if path.exists() and path.suffix.lower() != ".npz":
+        raise InputError(f"The recording would replace {path}, which is not an .npz file.")
+
+
 class ScoreRecorder:
     """A sink for all the cameras of a run. `calibration` is `Calibration.to_arrays()`."""
 
     name = "record"
-    wants_pictures = False
 
     def __init__(
         self,

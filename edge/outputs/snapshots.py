@@ -8,7 +8,7 @@ from edge.core.losses import Losses
 from edge.core.names import ClassNames
 from edge.core.records import Event, Region
 from edge.outputs.capped import CappedFolder
-from edge.outputs.pictures import cut, to_jpeg
+from edge.outputs.pictures import to_jpeg
 
 QUALITY = 95  # they may calibrate the model, so they should score as the frame did
 TAG_LETTERS = 32  # keeps a file's name under 255 bytes in any script
@@ -36,7 +36,7 @@ class Snapshots:
         return self._losses.count
 
     def send(self, event: Event) -> None:
-        photo = to_jpeg(cut(event.frame, self._regions[event.camera]), QUALITY)
+        photo = to_jpeg(event.frame.cut(self._regions[event.camera]), QUALITY)
         subfolder = "" if event.index is None else self._names.folder_name(event.index)
         try:
             path = self._folder.new_path(subfolder, f"{_tag(subfolder)}_{event.id}.jpg", len(photo))

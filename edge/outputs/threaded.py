@@ -27,15 +27,15 @@ class ThreadedSink:
     """A sink that hands its work to `sink` through a queue bounded in bytes.
 
     When the queue is full the work is dropped and counted. If `lossless`, the caller waits
-    instead, unless the sink is stuck. A sink that sets `wants_pictures = False` gets its events
-    without them, so that far more can wait.
+    instead, unless the sink is stuck. Unless it `wants_pictures`, the sink gets its events without
+    them, so that far more can wait.
     """
 
-    def __init__(self, sink: Sink, lossless: bool) -> None:
+    def __init__(self, sink: Sink, lossless: bool, wants_pictures: bool = True) -> None:
         self.name = sink.name
         self._sink = sink
         self._show = sink.show if isinstance(sink, Viewer) else None
-        self._wants_pictures = getattr(sink, "wants_pictures", True)
+        self._wants_pictures = wants_pictures
         self._lossless = lossless
         self._max_bytes = LOSSLESS_QUEUE_BYTES if lossless else QUEUE_BYTES
         self._losses = Losses(f"the {sink.name} output")

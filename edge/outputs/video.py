@@ -26,7 +26,6 @@ class AnnotatedVideo:
     """Writes `edge_<number>_<camera>.mkv`. Call it from one thread, as `ThreadedSink` does."""
 
     name = "video"
-    wants_pictures = False  # it has seen them already
 
     def __init__(self, config: VideoConfig, regions: Mapping[str, Region]) -> None:
         font = load_font(config.font)

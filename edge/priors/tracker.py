@@ -1,4 +1,4 @@
-"""The one class through which the live loop, replay, evaluation and users' own loops adapt."""
+"""Learning a site's mix of classes from a classifier's scores."""
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
@@ -37,6 +37,14 @@ class Decision:
     raw_index: int  # the decision without the prior
     confidence: float
     top: tuple[tuple[int, float], ...]  # (index, confidence), best first
+
+    @staticmethod
+    def of(
+        top: tuple[tuple[int, float], ...], raw_index: int, reject_below: float | None
+    ) -> "Decision":
+        index, confidence = top[0]
+        unsure = confidence < (reject_below or 0)
+        return Decision(None if unsure else index, raw_index, confidence, top)
 
 
 class PriorTracker:
@@ -118,9 +126,7 @@ class PriorTracker:
         fused = logits * self.inverse_temperature + self._log_prior
         confidences = softmax(fused)
         top = tuple((index, float(confidences[index])) for index in _best(fused))
-        index, confidence = top[0]
-        unsure = confidence < (self.reject_below or 0)
-        return Decision(None if unsure else index, self._learn(logits), confidence, top)
+        return Decision.of(top, self._learn(logits), self.reject_below)
 
     def observe(self, logits: ArrayLike, time_s: float | None = None) -> int:
         """Learn from the scores without deciding. Returns the unadapted decision."""

@@ -15,14 +15,11 @@ from edge.core.errors import InputError
 from edge.core.names import ClassNames
 from edge.core.protocols import Sink, Source
 from edge.core.records import RunStatus
+from edge.decide.decider import Decider
 from edge.outputs.console import Console
-from edge.outputs.jsonl import JsonLines
-from edge.outputs.recording import ScoreRecorder
-from edge.outputs.snapshots import Snapshots
+from edge.outputs.table import RunFacts, open_outputs
 from edge.outputs.threaded import ThreadedSink
-from edge.outputs.video import AnnotatedVideo
 from edge.priors.rules import ClassRules
-from edge.priors.tracker import PriorTracker
 from edge.run import preflight
 from edge.run.camera import Camera
 from edge.run.classifier import Classifier
@@ -30,8 +27,8 @@ from edge.run.monitor import Monitor
 from edge.run.pipeline import Pipeline
 from edge.store.prior_file import distribution, read_prior
 from edge.store.state import StateFolder
-from edge.video.gate import Gate
 from edge.video.sources import open_source
+from edge.visits import Gate
 
 
 @contextmanager
@@ -71,13 +68,13 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         yield pipeline, monitor
 
 
-def make_tracker(
+def make_decider(
     config: TrackerConfig,
     classifier: Classifier,
     executor: Executor | None = None,
     fallback_start: np.ndarray | None = None,
-) -> PriorTracker:
-    """A tracker for the model, with the config's class names and prior files resolved."""
+) -> Decider:
+    """A decider for the model, with the config's class names and prior files resolved."""
     labels = classifier.folder.labels
     names = ClassNames(labels)
     with _blame("training_prior"):
@@ -94,12 +91,12 @@ def make_tracker(
         protected = tuple(map(names.find, config.protected))
         if both := set(impossible) & set(protected):
             raise InputError(f"{labels[min(both)]!r} is also listed as impossible.")
-    return PriorTracker(
-        len(labels),
+    return Decider(
+        labels,
         classifier.calibration,
-        config.method,
-        config.window,
-        config.solve_every,
+        method=config.method,
+        window=config.window,
+        solve_every=config.solve_every,
         capacity=config.capacity,
         floor=config.floor,
         training_prior=training,
@@ -132,13 +129,13 @@ def _prior(
 def _cameras(
     config: RunConfig, classifier: Classifier, solver: Executor, resources: ExitStack
 ) -> Iterator[Camera]:
-    labels, preprocessing = classifier.folder.labels, classifier.folder.preprocessing
+    preprocessing = classifier.folder.preprocessing
     for name, settings in config.all_cameras.items():
         source = resources.enter_context(closing(open_source(settings.source.get_secret_value())))
         # A live solve runs beside the loop. A recorded one runs in line, so that two runs agree.
-        tracker = make_tracker(config.tracker, classifier, solver if source.live else None)
+        decider = make_decider(config.tracker, classifier, solver if source.live else None)
         gate = Gate(settings.region) if settings.gate and not source.photos else None
-        yield Camera(name, source, tracker, labels, preprocessing, settings.region, gate)
+        yield Camera(name, source, decider, preprocessing, settings.region, gate)
 
 
 def _start(
@@ -161,7 +158,7 @@ def _start(
         start = group_prior(config.mqtt, classifier.folder.labels, ignored)
         for camera in cold if start is not None else ():
             executor = solver if camera.source.live else None
-            camera.tracker = make_tracker(config.tracker, classifier, executor, start)
+            camera.decider = make_decider(config.tracker, classifier, executor, start)
     if state:
         for camera in cameras:
             state.keep(camera.name, camera.tracker)
@@ -186,32 +183,21 @@ def _sinks(
     status: Callable[[], RunStatus],
     console: bool,
 ) -> Iterator[Sink]:
-    labels = classifier.folder.labels
-    regions = {camera.name: camera.region for camera in cameras}
-    lossless = _all_recorded(cameras)
-    if config.web:
-        from edge.outputs.web.server import WebServer
-
-        yield WebServer(config.web, labels, regions, status)
-    if config.mqtt:
-        from edge.outputs.mqtt import Mqtt
-
-        yield Mqtt(config.mqtt, labels, list(regions), status, lossless)
-    if config.output:
-        yield ThreadedSink(JsonLines(config.output), lossless)
-    if config.snapshots:
-        yield ThreadedSink(Snapshots(config.snapshots, labels, regions), lossless)
-    if config.video:
-        yield ThreadedSink(AnnotatedVideo(config.video, regions), lossless)
-    if config.record:
-        calibration = classifier.calibration.to_arrays() if classifier.calibration else None
-        training_prior = _prior(config.tracker.training_prior, labels, classifier.training_prior)
-        yield ThreadedSink(
-            ScoreRecorder(config.record, labels, calibration, training_prior), lossless
-        )
+    labels, lossless = classifier.folder.labels, _all_recorded(cameras)
+    facts = RunFacts(
+        labels,
+        {camera.name: camera.region for camera in cameras},
+        status,
+        lossless,
+        classifier.calibration.to_arrays() if classifier.calibration else None,
+        _prior(config.tracker.training_prior, labels, classifier.training_prior),
+    )
+    yield from open_outputs(config, facts)
     if console:
         # An event a frame would scroll past unread, and a log already holds them.
         listed = [c.name for c in cameras if not config.output and (c.gate or c.source.photos)]
-        totals = {camera.name: getattr(camera.source, "total", None) for camera in cameras}
+        totals = {camera.name: camera.source.total for camera in cameras}
         in_place = sys.stderr.isatty() and not config.events_on_stdout
-        yield ThreadedSink(Console(status, listed, totals, in_place), lossless)
+        yield ThreadedSink(
+            Console(status, listed, totals, in_place), lossless, wants_pictures=False
+        )

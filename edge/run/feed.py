@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.core.protocols import Viewer
-from edge.core.records import Frame
+from edge.core.records import Sighting
 from edge.run.camera import Camera
 
 READ_AHEAD_FRAMES = 10  # of a file: enough to hide a slow key frame
@@ -19,11 +19,11 @@ CLOSE_WAIT_S = 2.0  # a camera that is stuck in its driver is left behind
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A picture that is ready for the engine."""
+    """A sighting that is ready for the engine."""
 
     camera: Camera
-    frame: Frame
-    picture: np.ndarray
+    sighting: Sighting
+    pictures: list[np.ndarray]  # one for each of its views
 
 
 class Feed:
@@ -84,8 +84,9 @@ class Feed:
 
     def _read(self, camera: Camera) -> None:
         try:
-            for frame in camera.chosen_frames(self._viewers):
-                if not self._offer(Job(camera, frame, camera.picture(frame))):
+            for sighting in camera.sightings(self._viewers):
+                pictures = [camera.picture(view) for view in sighting.views]
+                if not self._offer(Job(camera, sighting, pictures)):
                     break
         except Exception as fault:
             self._fault = fault  # raised on the loop's thread

@@ -7,37 +7,25 @@ from pathlib import Path
 
 from edge.config.schema import RunConfig
 from edge.core.errors import InputError
-from edge.outputs.annotation import load_font
-from edge.outputs.jsonl import check_holds_events
+from edge.outputs.table import OUTPUTS, OutputKind, configured
 from edge.video.address import is_path
 
-FILE_KEYS = ("output", "record")  # the other places are folders
+FILE_KEYS = {kind.key for kind in OUTPUTS if kind.is_file}  # the other places are folders
 
 
 def places(config: RunConfig) -> dict[str, Path]:
     """Where the run would write, by key."""
-    paths = {
-        "state": config.state,
-        "output": config.output.path if config.output and not config.output.descriptor else None,
-        "record": config.record,
-        "snapshots": config.snapshots.folder if config.snapshots else None,
-        "video": config.video.folder if config.video else None,
-    }
+    paths = {"state": config.state} | {kind.key: kind.path(x) for kind, x in configured(config)}
     return {key: path for key, path in paths.items() if path}
 
 
 def checks(config: RunConfig) -> Iterator[tuple[str, Callable[[], object]]]:
     """Each key with a check of it, which raises InputError."""
-    for key in places(config):
-        yield key, partial(_check_place, config, key)
-    if web := config.web:
-        from edge.outputs.web.server import listen
-
-        yield "web", lambda: listen(web).close()
-    if config.mqtt:
-        from edge.outputs.mqtt.connection import tls_context
-
-        yield "mqtt", partial(tls_context, config.mqtt)
+    if config.state:
+        yield "state", partial(_check_place, config, "state")
+    for kind, settings in configured(config):
+        if not (kind.key == "output" and settings.descriptor):
+            yield kind.key, partial(_check_output, config, kind, settings)
 
 
 def nearest_existing(path: Path) -> Path:
@@ -59,16 +47,15 @@ def check_place(path: Path, is_file: bool) -> None:
             raise InputError(f"Cannot write {path}: {needed} is read-only to this user.")
 
 
+def _check_output(config: RunConfig, kind: OutputKind, settings: object) -> None:
+    if kind.path(settings):
+        _check_place(config, kind.key)
+    kind.check(settings)
+
+
 def _check_place(config: RunConfig, key: str) -> None:
-    path = places(config)[key]
-    check_place(path, key in FILE_KEYS)
+    check_place(places(config)[key], key in FILE_KEYS)
     _check_apart(config, key)
-    if key == "output" and config.output:
-        check_holds_events(config.output)
-    if key == "video" and config.video:
-        load_font(config.video.font)
-    if key == "record" and path.exists() and path.suffix.lower() != ".npz":
-        raise InputError(f"The recording would replace {path}, which is not an .npz file.")
 
 
 def _check_apart(config: RunConfig, key: str) -> None:

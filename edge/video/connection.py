@@ -12,7 +12,6 @@ import numpy as np
 
 from edge.core.limits import MAX_PICTURE_PIXELS
 from edge.core.records import Frame
-from edge.video.buffers import Buffers
 from edge.video.cameras import OPEN_TIMEOUT_S, READ_TIMEOUT_S, CaptureDevice
 from edge.video.freshness import Lag, Repeats
 
@@ -80,12 +79,12 @@ class CameraConnection(threading.Thread):
                 capture.release()
 
     def _read(self, capture: cv2.VideoCapture) -> None:
-        buffers, lag = Buffers(), Lag()
+        lag = Lag()
         self._skip_backlog(capture)
         usual_s = math.inf
         while self.fault is None:
             asked_s = time.monotonic()
-            picture = _checked(buffers.read(capture))
+            picture = _checked(capture.read()[1])
             now_s = time.monotonic()
             late, usual_s = now_s - asked_s > usual_s + HICCUP_S, now_s - asked_s
             if now_s >= self._deadline_s:  # on a timeout, FFmpeg hands over an old frame

@@ -24,13 +24,14 @@ class LiveSource:
     live = True
     photos = False
     skipped = 0
+    total: int | None = None
 
     def __init__(self, camera: CaptureDevice) -> None:
         native.configure()
         self.connected = False
         self.dropped = 0
         self.reconnects = 0
-        self.fault: str | None = None  # why it is not connected
+        self.fault: str | None = None
         self._camera = camera
         self._closed = threading.Event()
         self._readers: list[CameraConnection] = []

@@ -12,7 +12,6 @@ from edge.core.errors import InputError
 from edge.core.limits import MAX_PICTURE_PIXELS
 from edge.core.records import Frame
 from edge.video import native
-from edge.video.buffers import Buffers
 from edge.video.photos import read_photo
 
 log = logging.getLogger(__name__)
@@ -30,7 +29,8 @@ class _Recorded:
     dropped = 0
     reconnects = 0
     skipped = 0
-    total: int | None = None  # how many frames to expect, for a progress bar
+    total: int | None = None
+    fault: str | None = None
     _closed = False
 
     def close(self) -> None:
@@ -83,12 +83,11 @@ class VideoFile(_Recorded):
         self.total = int(count) if count > 0 else None
 
     def frames(self) -> Iterator[Frame]:
-        buffers = Buffers()
         index, failures, time_s = 0, 0, -self._period_s
         try:
             while not self._closed and failures < MAX_DAMAGED_FRAMES:
-                picture = buffers.read(self._capture)
-                if picture is None:
+                ok, picture = self._capture.read()
+                if not ok:
                     failures += 1
                     continue
                 self.skipped += failures

@@ -54,8 +54,7 @@ def test_live_events_past_the_queues_bytes_are_dropped_and_counted(sink, caplog)
 
 
 def test_events_wait_without_their_pictures_if_the_sink_wants_none(sink):
-    sink.wants_pictures = False
-    runner = ThreadedSink(sink, lossless=False)
+    runner = ThreadedSink(sink, lossless=False, wants_pictures=False)
     send_large(runner, 1000)
     sink.going.set()
     runner.close()

@@ -13,6 +13,7 @@ import pytest
 from edge import PriorTracker
 from edge.core.errors import RunError
 from edge.core.records import Frame
+from edge.decide.decider import Decider
 from edge.run.camera import Camera
 from edge.run.classifier import Classifier
 from edge.run.monitor import Monitor
@@ -25,6 +26,7 @@ class SourceDouble:
     """Yields a frame a colour, a second apart. A live one then stays silent until closed."""
 
     photos, connected, dropped, skipped, reconnects = False, True, 0, 0, 0
+    total = fault = None
 
     def __init__(self, colours, live=False):
         self.colours, self.live, self.closed = colours, live, threading.Event()
@@ -52,9 +54,7 @@ def assemble(colours, request):
 
         def assemble(*sources, **options):
             cameras = [
-                Camera(
-                    f"c{n}", each, PriorTracker(3, **options), folder.labels, folder.preprocessing
-                )
+                Camera(f"c{n}", each, Decider(folder.labels, **options), folder.preprocessing)
                 for n, each in enumerate(sources)
             ]
             return Pipeline(cameras, backend, [events := SinkDouble()]), events

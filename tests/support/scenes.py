@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edge.core.records import Frame, Region
-from edge.video.gate import Gate
+from edge.visits import Gate
 
 
 def texture(rng, height, width, level=110, spread=30):

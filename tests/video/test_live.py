@@ -31,7 +31,7 @@ class CaptureDouble:
     def grab(self):
         return True
 
-    def read(self, buffer):
+    def read(self):
         self.reading.set()
         step = self.script.get()
         if isinstance(step, Exception):

@@ -80,15 +80,10 @@ def test_a_video_gives_every_frame_at_the_files_time(name):
     assert [f.time_s for f in frames] == pytest.approx([n / 10 for n in range(20)])
 
 
-def test_a_picture_is_reused_only_when_nothing_holds_it():
-    crops, places = [], set()
-    for frame in open_source(str(ramp())).frames():
-        places.add(frame.picture.ctypes.data)
-        assert frame.picture.flags.owndata
-        if frame.index % 5 == 0:
-            crops.append(frame.picture[:4, :4])
+def test_a_picture_that_is_held_never_changes():
+    frames = open_source(str(ramp())).frames()
+    crops = [frame.picture[:4, :4] for frame in frames if frame.index % 5 == 0]
     assert [level(crop) for crop in crops] == [0, 5, 10, 15]
-    assert len(places) <= len(crops) + 2
 
 
 def test_a_damaged_frame_is_skipped_and_counted():

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from edge.core.records import Event, Frame, Region
-from edge.outputs.pictures import cut, shrink, to_jpeg
+from edge.outputs.pictures import shrink, to_jpeg
 from edge.outputs.web.history import PriorHistory
 
 PICTURE_PX = 960
@@ -39,7 +39,7 @@ class CameraView:
         self._encoded_index, self._encoded_s = -1, -math.inf
 
     def add(self, event: Event) -> None:
-        thumbnail = shrink(cut(event.frame, self.region), THUMBNAIL_PX)
+        thumbnail = shrink(event.frame.cut(self.region), THUMBNAIL_PX)
         self._visits.appendleft(RecentEvent(event.to_dict(), thumbnail, time.monotonic()))
 
     def recent(self) -> list[dict[str, Any]]:

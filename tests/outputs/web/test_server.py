@@ -12,7 +12,7 @@ import pytest
 
 from edge.core.errors import InputError
 from edge.core.records import Region
-from edge.outputs.web import scene
+from edge.outputs.web import camera_view
 from tests.support.events import HOSTILE_LABELS, make_camera, make_event, make_frame, make_status
 from tests.support.servers import listening
 
@@ -66,8 +66,8 @@ def test_health(run, connected, stalled, code, problems):
 
 def test_a_picture_is_encoded_only_when_asked_for_and_once_for_all(run, monkeypatch):
     encoded = []
-    to_jpeg = scene.to_jpeg
-    monkeypatch.setattr(scene, "to_jpeg", lambda *given: encoded.append(1) or to_jpeg(*given))
+    to_jpeg = camera_view.to_jpeg
+    monkeypatch.setattr(camera_view, "to_jpeg", lambda *given: encoded.append(1) or to_jpeg(*given))
     server = run.serve()
     assert get(server, "/picture.jpg")[0] == 404
     for index in range(20):

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edge.video.gate.thumbnail import grey, median
+from edge.visits.thumbnail import grey, median
 
 # Keeps what differs from cell to cell, as noise does, and little of what movement or light do.
 SPECKLE = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from edge.video.gate.background import Background
-from edge.video.gate.blobs import Blob, find_blobs
-from edge.video.gate.looks import Look
-from edge.video.gate.thumbnail import distance
+from edge.visits.background import Background
+from edge.visits.blobs import Blob, find_blobs
+from edge.visits.looks import Look
+from edge.visits.thumbnail import distance
 
 UNCOVERED_SHARE = 0.15  # more than a passer-by matches by chance
 NEW_SCENE_SHARE = 0.9  # what covers this much is the scene itself, as after the camera is turned

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge.video.gate.background import Background
-from edge.video.gate.blobs import Blob
+from edge.visits.background import Background
+from edge.visits.blobs import Blob
 
 PARK_S = 3.0  # what stays this long becomes background, so that others can be seen to pass it
 IN_PLACE_SHARE = 0.6  # of its cells are as they were

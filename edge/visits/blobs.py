@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.video.gate.thumbnail import NEIGHBOURS
+from edge.visits.thumbnail import NEIGHBOURS
 
 MIN_CELLS = 6  # 0.2 % of the region; a classifier sees nothing in less
 

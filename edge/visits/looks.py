@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.video.gate.blobs import grown
+from edge.visits.blobs import grown
 
 BINS = 8  # for each of blue, green and red
 NEW_SHARE = 0.35  # more than a turn or a shadow brings, and less than a second item does

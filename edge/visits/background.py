@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from edge.video.gate.blobs import grown
-from edge.video.gate.exposure import Exposure
-from edge.video.gate.noise import Noise
-from edge.video.gate.thumbnail import BLACK_LEVELS, distance, edges, grey, smooth
+from edge.visits.blobs import grown
+from edge.visits.exposure import Exposure
+from edge.visits.noise import Noise
+from edge.visits.thumbnail import BLACK_LEVELS, distance, edges, grey, smooth
 
 # The least difference that counts: compression alone moves a cell by a few levels, and the
 # brighter a cell, the further a small error in the exposure moves it.

@@ -1,7 +1,7 @@
 """Which blob of this frame belongs to which visit of the last."""
 
-from edge.video.gate.blobs import Blob
-from edge.video.gate.visit import Visit
+from edge.visits.blobs import Blob
+from edge.visits.visit import Visit
 
 # Of the region's length. Further, and it is one thing leaving as another enters opposite.
 MAX_JUMP_SHARE = 0.4

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from edge.video.gate import illusions
-from edge.video.gate.background import Background
-from edge.video.gate.blobs import Blob, find_blobs, grown
-from edge.video.gate.matching import match
-from edge.video.gate.parking import Parking
-from edge.video.gate.visit import CRUMB_SHARE, Visit
+from edge.visits import illusions
+from edge.visits.background import Background
+from edge.visits.blobs import Blob, find_blobs, grown
+from edge.visits.matching import match
+from edge.visits.parking import Parking
+from edge.visits.visit import CRUMB_SHARE, Visit
 
 
 class Scene:

@@ -6,12 +6,12 @@ thumbnail ─► background ─► blobs ─► visits ─► settled, gone or p
 from collections import deque
 
 from edge.core.records import Frame, Region
-from edge.video.gate.looks import Look
-from edge.video.gate.sampling import Sampler
-from edge.video.gate.scene import Scene
-from edge.video.gate.shots import Shot
-from edge.video.gate.thumbnail import Thumbnail
-from edge.video.gate.visit import Visit
+from edge.visits.looks import Look
+from edge.visits.sampling import Sampler
+from edge.visits.scene import Scene
+from edge.visits.shots import Shot
+from edge.visits.thumbnail import Thumbnail
+from edge.visits.visit import Visit
 
 MAX_STEP_S = 0.25  # a gap between frames is no evidence that anything held still
 GAP_S = 3.0  # after a gap this long, a frame from before it is stale

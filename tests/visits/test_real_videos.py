@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from edge.core.records import Region
-from edge.video.gate import Gate
 from edge.video.sources import open_source
+from edge.visits import Gate
 from tests.support.runs import tool
 
 

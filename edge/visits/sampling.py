@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from edge.video.gate.blobs import Blob, find_blobs
-from edge.video.gate.scene import Scene
+from edge.visits.blobs import Blob, find_blobs
+from edge.visits.scene import Scene
 
 SAMPLE_S = 1.0  # long enough for a slow pan to show, which is how its end is noticed
 SWEEP_SHARE = 0.9  # of the region's length: a bird, however restless, spans less

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from edge.video.gate.background import Background
-from edge.video.gate.blobs import Blob
-from edge.video.gate.looks import Look
-from edge.video.gate.rest import Rest
-from edge.video.gate.shots import Shot
+from edge.visits.background import Background
+from edge.visits.blobs import Blob
+from edge.visits.looks import Look
+from edge.visits.rest import Rest
+from edge.visits.shots import Shot
 
 STILL_SHARE = 0.03  # of its cells may change while it counts as still
 SETTLE_S = 0.3  # longer than a turn of direction, and shorter than a person would call a wait

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from edge.video.gate.blobs import Blob, grown
-from edge.video.gate.thumbnail import BLACK_LEVELS, NEIGHBOURS, edges, grey, median
+from edge.visits.blobs import Blob, grown
+from edge.visits.thumbnail import BLACK_LEVELS, NEIGHBOURS, edges, grey, median
 
 OUTLINE_CELLS = 3  # the width that smoothing gives an outline, which is no part of the pattern
 OUTLINE_RATIO = 2.0  # how much stronger the old outline must be than the new

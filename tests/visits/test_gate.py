@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from edge.core.records import Region
-from edge.video.gate import Gate
-from edge.video.gate.sampling import SAMPLE_S
+from edge.visits import Gate
+from edge.visits.sampling import SAMPLE_S
 from tests.support.scenes import Film, Thing, texture
 
 pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1))))

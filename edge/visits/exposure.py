@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from edge.video.gate.thumbnail import distance, grey, median
+from edge.visits.thumbnail import distance, grey, median
 
 MIN_REFERENCE_SHARE = 0.1  # of the cells, from which to judge
 AGREEMENT = 0.7  # a change of exposure moves nearly all of them alike, and a visitor does not

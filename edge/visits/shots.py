@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from edge.core.records import Frame
-from edge.video.gate.blobs import Blob
-from edge.video.gate.thumbnail import SAMPLES_PER_SIDE, Thumbnail, grey
+from edge.visits.blobs import Blob
+from edge.visits.thumbnail import SAMPLES_PER_SIDE, Thumbnail, grey
 
 STILL_BONUS = 1.5  # a frame in which it stood still has no motion blur, however it measures
 CENTRE_SPREAD = 0.3  # of the region's side: the model sees the centre, and the rest is cropped

@@ -1,0 +1,118 @@
+"""Every output that a config can ask for. To add one, give it a config key and a row here."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge.config.mqtt import MqttConfig
+from edge.config.outputs import WebConfig
+from edge.config.schema import RunConfig
+from edge.core.protocols import Sink
+from edge.core.records import Region, RunStatus
+from edge.outputs.annotation import load_font
+from edge.outputs.jsonl import JsonLines, check_holds_events
+from edge.outputs.recording import ScoreRecorder, check_replaceable
+from edge.outputs.snapshots import Snapshots
+from edge.outputs.threaded import ThreadedSink
+from edge.outputs.video import AnnotatedVideo
+
+
+@dataclass(frozen=True, eq=False)
+class RunFacts:
+    """What an output may know of the run."""
+
+    labels: Sequence[str]
+    regions: Mapping[str, Region]  # by camera
+    status: Callable[[], RunStatus]
+    lossless: bool  # every source is recorded, so the loop may wait for an output
+    calibration: Mapping[str, np.ndarray] | None
+    training_prior: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class OutputKind:
+    """Each function takes the value of the config's `key`."""
+
+    key: str
+    open: Callable[[Any, RunFacts], Sink]
+    check: Callable[[Any], object] = lambda _: None  # writes nothing, and raises InputError
+    path: Callable[[Any], Path | None] = lambda _: None  # where it writes
+    is_file: bool = False  # or else that path is a folder
+    blocks: bool = True  # so it is given a thread
+    wants_pictures: bool = False  # with its events. Without them, far more events can wait
+
+
+# aiohttp and paho are slow to import, so these load them only for a run that needs them.
+def _open_web(config: WebConfig, run: RunFacts) -> Sink:
+    from edge.outputs.web.server import WebServer
+
+    return WebServer(config, run.labels, run.regions, run.status)
+
+
+def _check_web(config: WebConfig) -> None:
+    from edge.outputs.web.server import listen
+
+    listen(config).close()
+
+
+def _open_mqtt(config: MqttConfig, run: RunFacts) -> Sink:
+    from edge.outputs.mqtt import Mqtt
+
+    return Mqtt(config, run.labels, list(run.regions), run.status, run.lossless)
+
+
+def _check_mqtt(config: MqttConfig) -> None:
+    from edge.outputs.mqtt.connection import tls_context
+
+    tls_context(config)
+
+
+OUTPUTS = (
+    OutputKind(
+        "output",
+        lambda config, _: JsonLines(config),
+        check_holds_events,
+        path=lambda config: None if config.descriptor else config.path,
+        is_file=True,
+    ),
+    OutputKind(
+        "record",
+        lambda path, run: ScoreRecorder(path, run.labels, run.calibration, run.training_prior),
+        check_replaceable,
+        path=lambda path: path,
+        is_file=True,
+    ),
+    OutputKind(
+        "snapshots",
+        lambda config, run: Snapshots(config, run.labels, run.regions),
+        path=lambda config: config.folder,
+        wants_pictures=True,
+    ),
+    OutputKind(
+        "video",
+        lambda config, run: AnnotatedVideo(config, run.regions),
+        lambda config: load_font(config.font),
+        path=lambda config: config.folder,
+    ),
+    OutputKind("web", _open_web, _check_web, blocks=False),
+    OutputKind("mqtt", _open_mqtt, _check_mqtt, blocks=False),
+)
+
+
+def configured(config: RunConfig) -> list[tuple[OutputKind, Any]]:
+    """The outputs that are on, each with its settings."""
+    return [(kind, settings) for kind in OUTPUTS if (settings := getattr(config, kind.key))]
+
+
+def open_outputs(config: RunConfig, run: RunFacts) -> Iterator[Sink]:
+    for kind, settings in configured(config):
+        sink = kind.open(settings, run)
+        yield ThreadedSink(sink, run.lossless, kind.wants_pictures) if kind.blocks else sink
+
+
+def only_prints(config: RunConfig) -> bool:
+    """Whether the decisions go nowhere but to standard output."""
+    return all(kind.key == "output" and config.events_on_stdout for kind, _ in configured(config))

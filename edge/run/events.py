@@ -1,0 +1,64 @@
+"""From the engine's scores for a sighting to its event."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge.core.records import Candidate, Event, Scores, Sighting, View
+from edge.run.camera import Camera
+
+log = logging.getLogger(__name__)
+
+
+def are_finite(scores: Scores) -> bool:
+    return bool(np.isfinite(scores.logits).all() and np.isfinite(scores.top_probabilities).all())
+
+
+def vote(scored: Sequence[tuple[View, Scores]]) -> tuple[View, Scores]:
+    """The first of the views that name the class with the most probability over all of them.
+
+    One view speaks for the sighting, so its ranking is the engine's own and its scores replay.
+    """
+    support = Counter[int]()
+    for _, scores in scored:
+        ranking = zip(scores.top_indices.tolist(), scores.top_probabilities.tolist(), strict=True)
+        support.update(dict(ranking))
+    return max(scored, key=lambda pair: support[pair[1].top_indices[0]])
+
+
+def make_event(camera: Camera, sighting: Sighting, view: View, scores: Scores) -> Event:
+    """Decide, and count the decision."""
+    decision, labels = camera.decider.decide(scores), camera.labels
+    camera.counts.events += 1
+    camera.counts.changed += decision.top[0][0] != decision.raw_index
+    camera.counts.rejected += decision.index is None
+    top = tuple(Candidate(k, labels[k], round(share, 6)) for k, share in decision.top)
+    return Event(
+        id=sighting.id,
+        camera=camera.name,
+        frame=view.frame,
+        index=decision.index,
+        label=decision.label,
+        confidence=top[0].confidence,
+        raw_index=decision.raw_index,
+        raw_label=decision.raw_label,
+        top=top,
+        tracker_state=camera.tracker.status.state,
+        logits=scores.logits,
+        box=view.box,
+        crop=view.crop,
+        began=sighting.began,
+    )
+
+
+def skip(camera: Camera, sighting: Sighting) -> None:
+    """Count a sighting that has no finite scores."""
+    camera.counts.not_finite += 1
+    if camera.counts.not_finite.bit_count() == 1:  # the 1st, 2nd, 4th, 8th...
+        log.warning(
+            "%s: the scores of frame %d are not finite, so it is skipped (%d so far). "
+            "If the model is FP16, export it as FP32.",
+            *(camera.name, sighting.views[0].frame.index, camera.counts.not_finite),
+        )
