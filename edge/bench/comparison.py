@@ -23,7 +23,6 @@ from edge.run.camera import Camera
 from edge.run.classifier import Classifier
 from edge.run.pipeline import Pipeline
 from edge.video.sources import open_source
-from edge.visits import Gate
 
 ALONE, PLAIN, UNADAPTED, OURS = "model alone", "plain loop", "edge, adaptation off", "edge"
 REST_S = 0.2  # lets the last loop's worker threads stop spinning
@@ -66,13 +65,12 @@ class Setup:
     def ours(
         self, source: Excerpt, adapt: bool = True, stopwatch: Stopwatch | None = None
     ) -> Timing:
-        folder, region = self.classifier.folder, self.settings.region
+        preprocessing = self.classifier.folder.preprocessing
         settings = self.config.tracker.model_copy(update={} if adapt else {"method": "none"})
-        gate = Gate(region) if self.settings.gate and not source.photos else None
         latencies, backend = Latencies(), self.backend
         with ThreadPoolExecutor(1) as solver:
             decider = make_decider(settings, self.classifier, solver if source.live else None)
-            camera = Camera("bench", source, decider, folder.preprocessing, region, gate)
+            camera = Camera.watching("bench", source, decider, preprocessing, self.settings)
             if stopwatch:
                 backend = _watch_stages(stopwatch, camera, backend)
             Pipeline([camera], backend, [latencies]).run()

@@ -26,7 +26,12 @@ _LOOP_OPTIONS = (
         help="The longest memory, in decisions or as 90s, 15m, 12h. [default: 1000]",
     ),
     click.option("--solve-every", metavar="N", help="Decisions, or a duration. [default: 20]"),
-    click.option("--gate", metavar="on|off", help="An event a visit (default), or a frame."),
+    click.option(
+        "--gate",
+        metavar="on|off|objects",
+        help="An event a visit, of the whole region (default); an event a frame; "
+        "or an event for each object, cut out by itself.",
+    ),
 )
 
 

@@ -1,7 +1,7 @@
 """Every key of a config file, with its type and its default."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import (
     AfterValidator,
@@ -16,9 +16,9 @@ from pydantic import (
 from edge.config.fields import AnyCase, ConfigPath, OrOff, Secret, Section, beside_config
 from edge.config.mqtt import MqttConfig
 from edge.config.outputs import OutputConfig, SnapshotsConfig, VideoConfig, WebConfig
+from edge.config.watching import Share, Watching
 from edge.core.errors import suggest
 from edge.core.limits import MAX_CAMERAS, MAX_WINDOW_DECISIONS
-from edge.core.records import Region
 from edge.priors import METHODS
 from edge.priors.span import Span
 from edge.video.address import is_path
@@ -37,16 +37,6 @@ def _source(source: SecretStr, info: ValidationInfo) -> SecretStr:
     return SecretStr(path if is_path(path) else f"./{path}")  # the folder ./2026 is no USB camera
 
 
-def _region(edges: Any) -> Region:
-    try:
-        left, top, right, bottom = map(float, [edges] if isinstance(edges, str) else edges)
-    except (TypeError, ValueError):
-        raise ValueError("write four fractions, as in [left, top, right, bottom]") from None
-    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
-        raise ValueError("the edges are fractions from 0 to 1, with left < right and top < bottom")
-    return Region(left, top, right, bottom)
-
-
 def _span(span: int | str) -> int | str:
     Span.parse(span)
     return span
@@ -60,20 +50,16 @@ def _camera_name(name: str) -> str:
 
 
 SourceText = Annotated[Secret, AfterValidator(_source)]
-RegionEdges = Annotated[Region, BeforeValidator(_region)]
-Share = Annotated[float, Field(ge=0, le=1)]
 SpanText = Annotated[int | str, AfterValidator(_span)]
 ClassList = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 Prior = Annotated[dict[str, float] | ConfigPath | None, OrOff]
 CameraName = Annotated[str, Field(max_length=MAX_NAME_LETTERS), AfterValidator(_camera_name)]
 
 
-class CameraConfig(Section):
+class CameraConfig(Watching):
     shorthand = "source"
 
     source: SourceText
-    region: RegionEdges = Region()
-    gate: bool = True
 
 
 class TrackerConfig(Section):
@@ -98,14 +84,12 @@ class TrackerConfig(Section):
         return method
 
 
-class RunConfig(Section):
+class RunConfig(Watching):
     model: ConfigPath
     backend: Annotated[Literal["auto", "tensorrt", "onnxruntime"], AnyCase] = "auto"
     threads: Annotated[int, Field(ge=1, le=256)] | None = None
 
     source: SourceText | None = None
-    region: RegionEdges = Region()
-    gate: bool = True
     cameras: dict[CameraName, CameraConfig] = Field(default_factory=dict, max_length=MAX_CAMERAS)
 
     tracker: TrackerConfig = TrackerConfig()
@@ -127,14 +111,24 @@ class RunConfig(Section):
             raise ValueError("give the key 'source' or 'cameras', not both")
         return self
 
+    @model_validator(mode="after")
+    def _areas_in_order(self) -> "RunConfig":
+        for name, camera in self.all_cameras.items():
+            if camera.min_area >= camera.max_area:
+                raise ValueError(
+                    f"min_area ({camera.min_area:g}) must be less than max_area "
+                    f"({camera.max_area:g})" + f" for the camera {name!r}" * bool(self.cameras)
+                )
+        return self
+
     @property
     def events_on_stdout(self) -> bool:
         return self.output is not None and self.output.descriptor == 1
 
     @property
     def all_cameras(self) -> dict[str, CameraConfig]:
-        """Each camera by name. The top-level `region` and `gate` serve where it has none."""
-        common = {"region": self.region, "gate": self.gate}
+        """Each camera by name. The top-level keys of `Watching` serve where it has none."""
+        common = {key: getattr(self, key) for key in Watching.model_fields}
         cameras = self.cameras
         if self.source is not None:
             cameras = {LONE_CAMERA: CameraConfig.model_construct(source=self.source)}

@@ -2,13 +2,16 @@
 
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 Precision = Literal["fp32", "fp16", "int8"]
 Interpolation = Literal["bilinear", "bicubic"]
+Polygon = tuple[tuple[float, float], ...]  # corners, in fractions of the width and the height
+
+DEFAULT_MIN_AREA = 0.002  # of the region, for a thing's box. A classifier sees little in less
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,8 @@ class Event:
             "raw_label": self.raw_label,
             "top": [vars(candidate) for candidate in self.top],
             "tracker": self.tracker_state,
+            "box": [round(side, 4) for side in astuple(self.box)],
+            "began": round(self.frame.timestamp if self.began is None else self.began, 3),
         }
         if self.frame.file is not None:
             fields["file"] = self.frame.file
@@ -177,6 +182,7 @@ class CameraStatus:
     rejected: int
     tracker: TrackerStatus
     prior: np.ndarray
+    view_fault: str | None = None  # why the gate can give no events for now
 
 
 @dataclass(frozen=True, eq=False)

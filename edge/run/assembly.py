@@ -28,7 +28,6 @@ from edge.run.pipeline import Pipeline
 from edge.store.prior_file import distribution, read_prior
 from edge.store.state import StateFolder
 from edge.video.sources import open_source
-from edge.visits import Gate
 
 
 @contextmanager
@@ -134,8 +133,7 @@ def _cameras(
         source = resources.enter_context(closing(open_source(settings.source.get_secret_value())))
         # A live solve runs beside the loop. A recorded one runs in line, so that two runs agree.
         decider = make_decider(config.tracker, classifier, solver if source.live else None)
-        gate = Gate(settings.region) if settings.gate and not source.photos else None
-        yield Camera(name, source, decider, preprocessing, settings.region, gate)
+        yield Camera.watching(name, source, decider, preprocessing, settings)
 
 
 def _start(

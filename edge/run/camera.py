@@ -1,16 +1,23 @@
 """One camera's way in: from its frames to sightings, and from those to the model's pictures."""
 
+import logging
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from edge.config.watching import Watching
 from edge.core.protocols import Source, Viewer
 from edge.core.records import Preprocessing, Region, Sighting, View
 from edge.decide.decider import Decider
 from edge.priors.tracker import PriorTracker
 from edge.video.preprocess import prepare
-from edge.visits import Gate
+from edge.visits.gate import Gate, GateSettings
+
+log = logging.getLogger(__name__)
+
+QUIET_S = 600.0  # an unusable view is told of again only after it has been usable this long
 
 
 @dataclass
@@ -35,6 +42,25 @@ class Camera:
     gate: Gate | None = None
     counts: Counts = field(default_factory=Counts)
 
+    @classmethod
+    def watching(
+        cls, name: str, source: Source, decider: Decider, model: Preprocessing, config: Watching
+    ) -> "Camera":
+        settings = GateSettings(
+            objects=config.gate == "objects",
+            region=config.region,
+            min_area=config.min_area,
+            max_area=config.max_area,
+            ignore=config.ignore,
+            aspect=model.width / model.height,
+        )
+        gate = Gate(settings) if config.gate and not source.photos else None
+        return cls(name, source, decider, model, config.region, gate)
+
+    @property
+    def view_fault(self) -> str | None:
+        return self.gate.health.fault if self.gate else None
+
     @property
     def tracker(self) -> PriorTracker:
         return self.decider.tracker
@@ -45,14 +71,34 @@ class Camera:
 
     def sightings(self, viewers: Sequence[Viewer] = ()) -> Iterator[Sighting]:
         """One for each visit or, if there is no gate, for each frame."""
+        found, told_s = 0, -math.inf
         for frame in self.source.frames():
             self.counts.frames += 1
+            sightings = (
+                self.gate.update(frame) if self.gate else [Sighting.of_frame(frame, self.region)]
+            )
             for viewer in viewers:
-                viewer.show(self.name, frame)
-            if chosen := self.gate.update(frame) if self.gate else frame:
-                yield Sighting.of_frame(chosen, self.region)
-        while self.gate and (last := self.gate.flush()):  # visits still open at the end
-            yield Sighting.of_frame(last, self.region)
+                viewer.show(
+                    self.name, replace(frame, boxes=self.gate.boxes) if self.gate else frame
+                )
+            if self.view_fault:
+                if frame.time_s - told_s > QUIET_S:
+                    log.warning(
+                        "%s: the view is unusable, so there are no events: %s.",
+                        self.name,
+                        self.view_fault,
+                    )
+                told_s = frame.time_s
+            found += len(sightings)
+            yield from sightings
+        if self.gate:
+            yield from (last := self.gate.flush())
+            if not (found or last or self.source.live) and self.gate.saw_too_little:
+                log.warning(
+                    "%s: the source is too short to gate, which takes an empty scene and then a visit. "
+                    "Use --gate off to classify every frame.",
+                    self.name,
+                )
 
     def picture(self, view: View) -> np.ndarray:
         """The view's crop, at the model's size."""

@@ -65,4 +65,5 @@ def _describe(camera: Camera, frames_per_s: float) -> CameraStatus:
         rejected=counts.rejected,
         tracker=camera.tracker.status,
         prior=camera.tracker.prior,
+        view_fault=camera.view_fault,
     )

@@ -1,13 +1,14 @@
 """Films scripted scenes, and keeps the truth about who was in each frame."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import cv2
 import numpy as np
 
-from edge.core.records import Frame, Region
-from edge.visits import Gate
+from edge.core.records import Frame
+from edge.visits.boxes import Box
+from edge.visits.gate import Gate, GateSettings
 
 
 def texture(rng, height, width, level=110, spread=30):
@@ -35,7 +36,7 @@ class Thing:
 class Film:
     """Positions are the centres of things, in fractions of the picture's width and height."""
 
-    def __init__(self, seed=0, width=160, height=120, fps=15, noise=3):
+    def __init__(self, seed=0, width=160, height=120, fps=15, noise=3, **settings):
         self.rng = np.random.default_rng(seed)
         self.width, self.height, self.fps = width, height, fps
         self.world = texture(self.rng, height, width)
@@ -44,7 +45,10 @@ class Film:
         self.time_s = 0.0
         self.truth = []  # the name of the moving thing in each frame, or None
         self.events = []  # the chosen frame, and the time at which it was chosen
-        self.gate = Gate(Region())
+        self.sightings = []
+        self.boxes = []  # in each frame, the box of each thing by its name
+        self.overlay = lambda picture: picture  # weather, posts and shake
+        self.gate = Gate(GateSettings(**settings))
         self.set_noise(noise)
 
     def set_noise(self, deviation):
@@ -62,6 +66,7 @@ class Film:
         for other, place in self.standing.items():
             self._draw(picture, other, place)
         seen = thing is not None and self._draw(picture, thing, at)
+        picture = self.overlay(picture)
         if blur:
             picture = cv2.blur(picture, (blur, blur))
         top = self.rng.integers(self.height)
@@ -69,8 +74,9 @@ class Film:
         picture = np.clip(picture, 0, 255).astype(np.uint8)
         frame = Frame(len(self.truth), picture, self.time_s, self.time_s, 0.0)
         self.truth.append(thing.name if seen else None)
-        if chosen := self.gate.update(frame):
-            self.events.append((chosen, self.time_s))
+        places = self.standing | ({thing: at} if thing else {})
+        self.boxes.append({each.name: self._box(each, place) for each, place in places.items()})
+        self._note(self.gate.update(frame))
         self.time_s += 1 / self.fps
 
     def steps(self, seconds):
@@ -98,9 +104,26 @@ class Film:
 
     def votes(self):
         """Events by the name of the thing in their frame; those of an empty scene under None."""
-        if chosen := self.gate.flush():
-            self.events.append((chosen, self.time_s))
+        self._note(self.gate.flush())
         return dict(Counter(self.truth[frame.index] for frame, _ in self.events))
+
+    def objects(self):
+        """Events by the name of the thing in their box; those of no thing under None."""
+        self._note(self.gate.flush())
+        return dict(Counter(self.owner(sighting.views[0]) for sighting in self.sightings))
+
+    def owner(self, view):
+        box, things = Box(*astuple(view.box)), self.boxes[view.frame.index]
+        name = max(things, key=lambda name: box.iou(things[name]), default=None)
+        return name if name and box.iou(things[name]) > 0.3 else None
+
+    def _note(self, sightings):
+        self.sightings += sightings
+        self.events += [(sighting.views[0].frame, self.time_s) for sighting in sightings]
+
+    def _box(self, thing, at):
+        across, down = self._radius(thing), 0.4 * len(thing.pixels) / self.height
+        return Box(-across, -down, across, down).moved(complex(*at))
 
     def _radius(self, thing):
         return len(thing.pixels) / self.width / 2

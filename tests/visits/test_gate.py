@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from edge.core.records import Region
-from edge.visits import Gate
-from edge.visits.sampling import SAMPLE_S
+from edge.visits.gate import Gate, GateSettings
 from tests.support.scenes import Film, Thing, texture
 
 pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1))))
@@ -103,7 +102,7 @@ def test_an_item_swapped_for_another_in_place(film, rest_s):
 
 
 def test_items_that_fill_a_tight_region(film):
-    film.gate = Gate(Region(0.35, 0.3, 0.65, 0.7))
+    film.gate = Gate(GateSettings(region=Region(0.35, 0.3, 0.65, 0.7)))
     film.hold(1)
     plain = Thing("plain", np.full((100, 100, 3), (125, 130, 140), np.float32))
     for thing, rest_s in [(film.thing("a", 0.8), 1), (plain, 1), (film.thing("b", 0.8), 5)]:
@@ -221,18 +220,17 @@ def test_a_camera_turned_to_face_elsewhere(film):
 
 
 @pytest.mark.parametrize("widths_per_s", [0.03, 0.1, 0.6])
-def test_a_panning_camera_is_sampled_steadily_until_it_stops(film, widths_per_s):
+def test_a_panning_camera_gives_no_stream_of_events_until_it_stops(film, widths_per_s):
     panorama = np.hstack([film.world, film.world[:, ::-1]])
     for pixels in 20 * widths_per_s * film.width * film.steps(20):
         shift = np.array([[1, 0, -pixels], [0, 1, 0]])
         size = film.width, film.height
         film.world = cv2.warpAffine(panorama, shift, size, borderMode=cv2.BORDER_WRAP)
         film.shoot()
-    gaps_s = np.diff([frame.time_s for frame, _ in film.events])[-12:]
-    assert len(gaps_s) == 12
-    assert gaps_s == pytest.approx(SAMPLE_S, abs=0.1)
-    film.hold(2.2)
-    film.events.clear()
+    assert film.events == []
+    assert film.gate.health.fault or widths_per_s < 0.1  # a slow pan is followed
+    film.hold(3.2)
+    assert film.gate.health.fault is None
     assert two_more_visits(film) == {"y": 1, "z": 1}
 
 
@@ -290,14 +288,14 @@ def test_a_file_that_ends_during_a_visit(film):
     film.enter(film.thing("a"))
     assert film.events == []
     assert film.votes() == {"a": 1}
-    assert film.gate.flush() is None
+    assert film.gate.flush() == []
 
 
 @pytest.mark.parametrize(
     ("region", "votes"), [(Region(0.2, 0.5, 0.8, 1), {"low": 1}), (Region(0, 0, 0.001, 0.001), {})]
 )
 def test_only_the_region_is_watched(film, region, votes):
-    film.gate = Gate(region)
+    film.gate = Gate(GateSettings(region=region))
     film.hold(1)
     film.visit(film.thing("high", 0.3), y=0.25)
     film.visit(film.thing("low", 0.3), y=0.75)

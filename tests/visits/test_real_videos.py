@@ -4,16 +4,15 @@ import sys
 
 import pytest
 
-from edge.core.records import Region
 from edge.video.sources import open_source
-from edge.visits import Gate
+from edge.visits.gate import Gate, GateSettings
 from tests.support.runs import tool
 
 
 def chosen_frames(path):
-    gate = Gate(Region())
-    chosen = [*(gate.update(frame) for frame in open_source(str(path)).frames()), gate.flush()]
-    return [frame.index for frame in chosen if frame]
+    gate = Gate(GateSettings())
+    sightings = [x for frame in open_source(str(path)).frames() for x in gate.update(frame)]
+    return [sighting.views[0].frame.index for sighting in sightings + gate.flush()]
 
 
 def score(tmp_path, frames, truth):

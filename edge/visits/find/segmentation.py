@@ -1,0 +1,39 @@
+"""From each cell's difference from the background to the patches that they form."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from edge.visits.boxes import Box
+from edge.visits.find.thumbnail import NEIGHBOURS, grown, share
+
+HALO_SHARE, HALO = 0.3, np.ones((5, 5), np.uint8)
+FAINT_REACH_CELLS = 4
+MIN_FILL = 0.6  # of the smallest box that counts, a patch must fill this much
+WHOLE_VIEW_SHARE = 0.5  # where more differs, it is one thing that fills the view, or a new scene
+
+
+def foreground(difference: np.ndarray, threshold: np.ndarray, faint: np.ndarray) -> np.ndarray:
+    """The cells that differ. Two thresholds, as in Canny's method, keep a faint thing whole."""
+    clear = difference > threshold
+    if not clear.any():
+        return clear
+    # Smoothing gives a strong edge a faint halo, which would join things that are close.
+    halo = HALO_SHARE * cv2.dilate(difference, HALO)
+    return (difference > cv2.max(faint, halo)) & grown(clear, FAINT_REACH_CELLS)
+
+
+def patches(mask: np.ndarray, min_box_cells: float) -> Iterator[tuple[Box, np.ndarray]]:
+    """The box and the mask of each connected patch, less specks and with its holes filled."""
+    solid = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, NEIGHBOURS)
+    solid = cv2.morphologyEx(solid, cv2.MORPH_CLOSE, NEIGHBOURS)
+    contours = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    if share(solid) > WHOLE_VIEW_SHARE:
+        contours = [cv2.convexHull(np.concatenate(contours))]
+    for contour in contours:
+        left, top, width, height = cv2.boundingRect(contour)
+        if width * height >= min_box_cells:
+            filled = cv2.drawContours(np.zeros_like(solid), [contour], 0, (1,), cv2.FILLED)
+            if cv2.countNonZero(filled) >= MIN_FILL * min_box_cells:
+                yield Box(left, top, left + width, top + height), filled.view(bool)
