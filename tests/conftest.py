@@ -11,6 +11,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--last-skipped", action="store_true", help="run what the last run skipped")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.last_skipped:
+        skipped = set(config.cache.get("edge/skipped", []))
+        items[:] = [item for item in items if item.nodeid in skipped]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    config.cache.set("edge/skipped", [x.nodeid for x in terminalreporter.stats.get("skipped", [])])
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real models, photos and streams that may lie beside the repository."""

@@ -1,6 +1,6 @@
 """Run a small model with every output on, and see that memory, threads and files stay level.
 
-Every frame is an event unless --gate is on, and a viewer polls the page. The size caps are small,
+By default every frame is an event, and a viewer polls the page. The size caps are small,
 so that rotation and eviction run all the time. Needs mosquitto, ffmpeg and the `test` extra.
 """
 
@@ -82,7 +82,7 @@ def soak(frames: int, gate: str) -> np.ndarray:
 
 @click.command(help=__doc__)
 @click.option("--frames", default=1_000_000)
-@click.option("--gate", type=click.Choice(["on", "off"]), default="off")
+@click.option("--gate", type=click.Choice(["on", "off", "objects"]), default="off")
 def main(frames: int, gate: str) -> None:
     samples = soak(frames, gate)
     done = samples[:, 0] / frames

@@ -38,6 +38,7 @@ class SnapshotsConfig(Section):
 
     folder: ConfigPath
     max_mb: Megabytes = 500
+    annotate: bool = False  # save the whole picture with the box and label, in place of the crop
 
 
 class VideoConfig(Section):

@@ -70,6 +70,7 @@ class Console:
             f"{camera.frames:,} of {total:,} frames" if total else f"{camera.frames:,} frames",
             f"{camera.frames_per_s:.1f}/s" if camera.connected else "no picture",
             f"{camera.dropped:,} dropped" if camera.dropped else "",
+            "view unusable" if camera.view_fault else "",
             f"{camera.events:,} events",
             camera.tracker.state,
             _decision(self._latest[camera.name]) if camera.name in self._latest else "",

@@ -29,6 +29,7 @@ _COUNTERS: tuple[_Reading, ...] = (
 )
 _GAUGES: tuple[_Reading, ...] = (
     ("camera_connected", "1 while the camera gives frames", lambda c: c.connected),
+    ("view_usable", "0 while the gate cannot use the picture", lambda c: not c.view_fault),
     ("frames_per_second", "Over the last few seconds", lambda c: c.frames_per_s),
     ("tracker_trust", "How far the prior is applied, from 0 to 1", lambda c: c.tracker.trust),
     ("tracker_memory_decisions", "Decisions that the prior rests on", lambda c: c.tracker.memory),

@@ -1,15 +1,19 @@
 """A photo of each visit, filed by label, so that users can correct them and calibrate on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from edge.config.outputs import SnapshotsConfig
 from edge.core.losses import Losses
 from edge.core.names import ClassNames
-from edge.core.records import Event, Region
+from edge.core.records import Event
 from edge.outputs.capped import CappedFolder
-from edge.outputs.pictures import to_jpeg
+from edge.outputs.drawing import draw_boxes, load_font, tag
+from edge.outputs.pictures import shrink, to_jpeg
 
+ANNOTATED_PX = 1280
 QUALITY = 95  # they may calibrate the model, so they should score as the frame did
 TAG_LETTERS = 32  # keeps a file's name under 255 bytes in any script
 
@@ -23,11 +27,9 @@ class Snapshots:
 
     name = "snapshots"
 
-    def __init__(
-        self, config: SnapshotsConfig, labels: Sequence[str], regions: Mapping[str, Region]
-    ) -> None:
+    def __init__(self, config: SnapshotsConfig, labels: Sequence[str]) -> None:
         self._names = ClassNames(labels)
-        self._regions = regions
+        self._font = load_font() if config.annotate else None
         self._folder = CappedFolder(config.folder, config.max_mb * 1e6, _is_ours)
         self._losses = Losses(f"snapshots to {config.folder}")
 
@@ -36,7 +38,7 @@ class Snapshots:
         return self._losses.count
 
     def send(self, event: Event) -> None:
-        photo = to_jpeg(event.frame.cut(self._regions[event.camera]), QUALITY)
+        photo = to_jpeg(self._picture(event), QUALITY)
         subfolder = "" if event.index is None else self._names.folder_name(event.index)
         try:
             path = self._folder.new_path(subfolder, f"{_tag(subfolder)}_{event.id}.jpg", len(photo))
@@ -49,6 +51,13 @@ class Snapshots:
 
     def close(self) -> None:
         """Nothing is held open."""
+
+    def _picture(self, event: Event) -> np.ndarray:
+        if self._font is None:
+            return event.frame.cut(event.crop)
+        picture = shrink(event.frame.picture, ANNOTATED_PX)
+        draw_boxes(picture, {event.id: event.box}, {event.id: tag(event)}, self._font)
+        return picture
 
 
 def _write(path: Path, photo: bytes) -> None:

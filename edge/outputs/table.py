@@ -12,7 +12,7 @@ from edge.config.outputs import WebConfig
 from edge.config.schema import RunConfig
 from edge.core.protocols import Sink
 from edge.core.records import Region, RunStatus
-from edge.outputs.annotation import load_font
+from edge.outputs.drawing import load_font
 from edge.outputs.jsonl import JsonLines, check_holds_events
 from edge.outputs.recording import ScoreRecorder, check_replaceable
 from edge.outputs.snapshots import Snapshots
@@ -87,7 +87,7 @@ OUTPUTS = (
     ),
     OutputKind(
         "snapshots",
-        lambda config, run: Snapshots(config, run.labels, run.regions),
+        lambda config, run: Snapshots(config, run.labels),
         path=lambda config: config.folder,
         wants_pictures=True,
     ),

@@ -12,13 +12,14 @@ import numpy as np
 from edge.config.outputs import VideoConfig
 from edge.core.losses import Losses
 from edge.core.records import Event, Frame, Region
-from edge.outputs.annotation import Annotator, load_font
+from edge.outputs.annotation import Annotator
 from edge.outputs.capped import CappedFolder
+from edge.outputs.drawing import load_font
 
 # Unlike MP4, a Matroska file plays up to where a power cut ended it. Every OpenCV has this codec.
 SUFFIX, CODEC = ".mkv", cv2.VideoWriter.fourcc(*"mp4v")
 PARTS = 10  # to the cap, for each camera: the oldest footage goes a tenth at a time
-DELAY_FRAMES = 32  # a frame waits for its decision, which the gate holds until the visit settles
+DELAY_FRAMES = 48  # a frame waits for its decisions, which the gate holds for up to 3 s
 MAX_UNFLUSHED_FRAMES = 20_000  # even black frames fill FFmpeg's buffer long before this
 
 

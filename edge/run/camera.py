@@ -95,8 +95,8 @@ class Camera:
             yield from (last := self.gate.flush())
             if not (found or last or self.source.live) and self.gate.saw_too_little:
                 log.warning(
-                    "%s: the source is too short to gate, which takes an empty scene and then a visit. "
-                    "Use --gate off to classify every frame.",
+                    "%s: the source is too short to gate, which takes an empty scene and then "
+                    "a visit. Use --gate off to classify every frame.",
                     self.name,
                 )
 

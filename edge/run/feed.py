@@ -13,7 +13,7 @@ from edge.run.camera import Camera
 
 READ_AHEAD_FRAMES = 10  # of a file: enough to hide a slow key frame
 REFILL_AT_FRAMES = 2  # reading in bursts keeps the decoder, and the loop, in a warm cache
-WAITING_VISITS = 8  # a visit comes only once, so a burst of them is kept
+WAITING_VISITS = 64  # a visit comes only once, and all that are in view may end together
 CLOSE_WAIT_S = 2.0  # a camera that is stuck in its driver is left behind
 
 

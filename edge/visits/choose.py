@@ -1,6 +1,7 @@
 """Chooses the frames that show each visit best, and when to stop waiting for better ones."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -40,6 +41,7 @@ class Shortlist:
     shots: list[Shot] = field(default_factory=list)  # best first
     unimproved_s: float = 0.0
     last_seen: float = 0.0
+    split_at: float = -math.inf  # when another thing last parted from it
     confirmed: bool = False
     moved: bool = False  # since its best frame
 
@@ -54,7 +56,7 @@ class Shortlist:
         self.shots = [each for each in kept[:room] if each.merit >= GOOD_VIEW * kept[0].merit]
 
 
-class Chooser:
+class Chooser(ABC):
     """What the two modes share. `locate` gives a box's place in the whole of the latest frame."""
 
     views: int
@@ -73,6 +75,8 @@ class Chooser:
         for track in self._candidates(tracks):
             shortlist = self._lists.setdefault(track.visit, Shortlist())
             shortlist.last_seen, shortlist.confirmed = frame.timestamp, track.confirmed
+            if track.split:
+                shortlist.split_at = frame.timestamp
             if track.split or _outlived(track, shortlist):
                 shortlist.shots = []
             shortlist.moved |= not track.detection.still_s
@@ -95,12 +99,13 @@ class Chooser:
     def _candidates(self, tracks: list[Track]) -> list[Track]:
         return [track for track in tracks if track.visible and not track.visit.reported]
 
+    @abstractmethod
     def _presence(self, track: Track) -> float:
         """How much of the thing the model would see."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _crop(self, frame: Frame, box: Region) -> Region:
-        raise NotImplementedError
+        """What the model is shown of a thing in that box."""
 
     def _report(self, due: list[Visit], tracks: list[Track]) -> list[Sighting]:
         sightings = []
@@ -144,7 +149,7 @@ class RegionChooser(Chooser):
     def __init__(self, region: Region) -> None:
         super().__init__()
         self._region = region
-        self._last_frame = -1
+        self._last_s = -math.inf  # the time of the last event's frame
 
     def _candidates(self, tracks: list[Track]) -> list[Track]:
         moving = [x.detection.cells for x in tracks if x.visible and not x.detection.parked]
@@ -162,26 +167,34 @@ class RegionChooser(Chooser):
 
     def _report(self, due: list[Visit], tracks: list[Track]) -> list[Sighting]:
         """Events are in the order of their frames, and a frame gives one at most."""
-        if not due:
+        hands = {x.parent for x in tracks if not x.visit.reported and self._fled(x.parent, tracks)}
+        if not (due := [visit for visit in due if visit not in hands]):
             return []
-        latest = max(map(self._best_frame, due))
-        overtaken = [x for x in self._lists if self._best_frame(x) < latest and x not in due]
-        due = due + [x for x in overtaken if self._lists[x].unimproved_s >= SETTLE_S]
+        latest_s = max(map(self._best_time_s, due))
+        overtaken = [x for x in self._lists if self._best_time_s(x) < latest_s and x not in due]
+        due += [x for x in overtaken if self._lists[x].unimproved_s >= SETTLE_S and x not in hands]
         sightings = []
         for sighting in super()._report(due, tracks):
-            if (index := sighting.views[0].frame.index) > self._last_frame:
-                self._last_frame = index
+            if (time_s := sighting.views[0].frame.time_s) > self._last_s:
+                self._last_s = time_s
                 sightings.append(sighting)
         if sightings and any(track.settled and track.visit in due for track in tracks):
             for track in tracks:  # all that is still is in this picture
                 track.visit.reported |= track.visible and track.detection.still_s > 0
         for visit in list(self._lists):
-            if self._best_frame(visit) <= self._last_frame:
+            if self._best_time_s(visit) <= self._last_s:
                 del self._lists[visit]  # it must find a later frame
         return sightings
 
-    def _best_frame(self, visit: Visit) -> int:
-        return self._lists[visit].shots[0].view.frame.index
+    def _fled(self, visit: Visit | None, tracks: list[Track]) -> bool:
+        """Whether it left as soon as it had let go of something, which then takes its event."""
+        shortlist = self._lists.get(visit) if visit else None
+        if shortlist is None or any(track.visit is visit for track in tracks):
+            return False
+        return shortlist.last_seen - shortlist.split_at < SETTLE_S
+
+    def _best_time_s(self, visit: Visit) -> float:
+        return self._lists[visit].shots[0].view.frame.time_s
 
 
 def _outlived(track: Track, shortlist: Shortlist) -> bool:

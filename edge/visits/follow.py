@@ -89,7 +89,7 @@ class Follower:
             x for x in self.tracks if x.lost_s and x.confirmed and not x.detection.borders
         ]:
             likeness = {
-                track: track.detection.likeness(lost.detection)
+                track: track.detection.likeness(lost.largest)
                 for track in self.tracks
                 if _may_continue(track, lost)
             }
@@ -174,4 +174,4 @@ def _may_continue(track: Track, lost: Track) -> bool:
     if not (track.visible and track.confirmed) or track.first.borders or track.age_s >= lost.age_s:
         return False
     path = Box.around([lost.detection.box, lost.box])
-    return track.first.box.gap(path) < lost.largest_size
+    return track.first.box.gap(path) < lost.largest.box.size

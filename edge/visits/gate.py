@@ -17,11 +17,11 @@ from edge.visits.follow import Follower
 from edge.visits.health import ViewHealth
 
 SMALLEST_CELLS = 36  # the thumbnail is fine enough to give the smallest box this many cells
-MAX_CELLS = 150_000
+MAX_CELLS = 150_000  # bounds the cost of a frame
 OUTAGE_STEPS = 4  # a longer gap between frames than this many usual ones is an outage
-MIN_FRAMES, MIN_WATCH_S = 3, 2.0
+MIN_FRAMES, MIN_WATCH_S = 3, 2.0  # less cannot hold an empty scene and then a visit
 STALE_S = 3.0  # after an outage this long, no frame from before it is chosen
-MIN_STEP_S = 1e-3
+MIN_STEP_S = 1e-3  # for frames that share a timestamp
 
 
 @dataclass(frozen=True)

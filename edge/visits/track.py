@@ -43,7 +43,7 @@ class Track:
     apart_s: float = 0.0  # from another track of its visit
 
     def __post_init__(self) -> None:
-        self.first, self.largest_size = self.detection, self.box.size
+        self.first = self.largest = self.detection
         self._steady_s = self._smooth_s = 0.0
 
     @property
@@ -55,9 +55,10 @@ class Track:
         return self.visible and self.detection.still_s >= SETTLE_S
 
     def is_over(self, step_s: float) -> bool:
-        """What was last seen at the region's edge has left, and is not waited for."""
-        may_return = self.confirmed and not self.detection.borders
-        return self.lost_s > (MAX_LOST_S if may_return else min(CONFIRM_S, 1.5 * step_s))
+        """It is waited for only if it was moving in mid-picture, and so may be behind something."""
+        if not self.confirmed or self.detection.borders:
+            return self.lost_s > min(CONFIRM_S, 1.5 * step_s)
+        return self.lost_s > (SETTLE_S if self.detection.still_s >= SETTLE_S else MAX_LOST_S)
 
     def predict(self, step_s: float) -> None:
         self.age_s += step_s
@@ -75,7 +76,7 @@ class Track:
         weight = 1 if self.velocity is None else 1 - math.exp(-step_s / VELOCITY_MEMORY_S)
         self.velocity = weight * measured + (1 - weight) * (self.velocity or 0)
         self.detection, self.box, self.hidden_s, self.lost_s = detection, detection.box, 0.0, 0.0
-        self.largest_size = max(self.largest_size, self.box.size)
+        self.largest = max(self.largest, detection, key=lambda each: each.cells)
         self.confirmed = self.confirmed or self._is_proven()
 
     def hide_in(self, patch: Box) -> None:

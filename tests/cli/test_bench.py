@@ -11,6 +11,8 @@ from tests.support.gpu import gpu_double
 from tests.support.models import COLOUR_GAIN, colour_model
 from tests.support.runs import edge, visits, write_video
 
+pytestmark = pytest.mark.slow
+
 LOOPS = ["model alone", "plain loop", "edge, adaptation off", "edge"]
 
 

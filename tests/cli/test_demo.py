@@ -1,6 +1,10 @@
 import re
 
+import pytest
+
 from tests.support.runs import edge, read_events, refusal
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_measures_a_gain_on_the_real_code(tmp_path):

@@ -14,6 +14,8 @@ from edge.store.scores import ScoreSet
 from tests.support.runs import edge, refusal, write_photos
 from tests.support.scores import changing, recording, saved, simulated
 
+pytestmark = pytest.mark.slow
+
 BALANCED = np.arange(400) % 20
 
 

@@ -27,7 +27,9 @@ from tests.support.runs import (
     write_photos,
     write_video,
 )
-from tests.support.servers import free_port, wait_for
+from tests.support.servers import free_port, program, wait_for
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -302,4 +304,5 @@ def test_it_survives_kills():
 
 @pytest.mark.timeout(600)  # it takes over three minutes on two slow, shared cores
 def test_it_stays_level_with_every_output_on():
+    program("ffmpeg"), program("mosquitto")
     assert "Level." in tool("check_soak.py", "--frames", 20_000)

@@ -10,6 +10,8 @@ from edge.config.loading import load_config
 from tests.support.runs import edge, read_events, refusal, visits, write_video
 from tests.support.scores import changing, recording, saved
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def in_scratch(tmp_path, monkeypatch):

@@ -8,6 +8,8 @@ from tests.support.events import HOSTILE_LABELS
 from tests.support.runs import edge
 from tests.support.scores import changing, recording, saved, simulated
 
+pytestmark = pytest.mark.slow
+
 LABELS = (*HOSTILE_LABELS, r"$\broken{$", "bell\x07", " @SUM(A1)")
 
 

@@ -15,6 +15,8 @@ from edge.model.check import fused_logits
 from edge.run.classifier import Classifier
 from edge.training.export import export
 
+pytestmark = pytest.mark.slow
+
 CONFIG = {
     "architecture": "resnet10t",
     "num_classes": 3,

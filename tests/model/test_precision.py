@@ -11,6 +11,8 @@ from edge.runtime.build import build_engine
 from edge.training.export import export
 from tests.support.models import colour_photos, resnet18
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):

@@ -18,6 +18,8 @@ from tests.support.models import colour_model
 from tests.support.rtsp import RtspCamera
 from tests.support.servers import free_port, program, wait_for
 
+pytestmark = pytest.mark.slow
+
 LABELS = ("<script>alert(1)</script>", "../x", "=1+1")  # of red, green and blue
 EDGE = [sys.executable, "-m", "edge"]
 SMALL_DISK = 'mount -t tmpfs -o size=8m tmpfs "$0" && exec "$@"'

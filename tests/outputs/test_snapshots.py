@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -23,8 +24,8 @@ def folder(tmp_path):
     return tmp_path / "site" / "snapshots"
 
 
-def open_snapshots(folder, region=None, **keys):
-    return Snapshots(SnapshotsConfig(folder=folder, **keys), LABELS, {"camera": region or Region()})
+def open_snapshots(folder, **keys):
+    return Snapshots(SnapshotsConfig(folder=folder, **keys), LABELS)
 
 
 def send(sink, *indices):
@@ -39,13 +40,27 @@ def ids_in(folder):
     return [photo.stem.rpartition("_")[2] for photo in photos]
 
 
-def test_the_photo_is_of_the_region(folder):
+def corner_event():
     picture = np.zeros((100, 200, 3), np.uint8)
     picture[50:, :50] = (0, 0, 255)
-    sink = open_snapshots(folder, Region(0, 0.5, 0.25, 1))
-    sink.send(make_event(labels=LABELS, frame=make_frame(picture=picture)))
+    event = make_event(labels=LABELS, frame=make_frame(picture=picture))
+    return replace(event, crop=Region(0, 0.5, 0.25, 1), box=Region(0.05, 0.6, 0.2, 0.9))
+
+
+def test_the_photo_is_what_the_model_saw(folder):
+    open_snapshots(folder).send(event := corner_event())
     (photo,) = (folder / "red@0").iterdir()
-    np.testing.assert_allclose(cv2.imread(str(photo)), picture[50:, :50], atol=2)
+    np.testing.assert_allclose(cv2.imread(str(photo)), event.frame.picture[50:, :50], atol=2)
+
+
+def test_an_annotated_photo_is_whole_with_the_box_and_its_label(folder):
+    open_snapshots(folder, annotate=True).send(event := corner_event())
+    (photo,) = (folder / "red@0").iterdir()
+    green = cv2.imread(str(photo))[..., 1]
+    assert green.shape == (100, 200)
+    assert green[75, 10] > 150 > green[75, 25]
+    assert green[38:56, 10:70].max() > 200
+    assert not event.frame.picture[..., 1].any()
 
 
 def test_any_label_gives_one_folder_that_reads_back_as_its_class(tmp_path, folder):

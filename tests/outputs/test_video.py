@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -49,6 +50,17 @@ def test_a_decision_shows_from_its_own_frame_for_two_seconds(tmp_path):
     assert len(pictures) == 60
     assert [at for at, one in enumerate(pictures) if has_caption(one)] == list(range(10, 41))
     assert (frames[10].picture == GREY).all()
+
+
+def test_each_box_carries_its_label_from_before_the_decision(tmp_path):
+    named, unnamed = Region(0.1, 0.5, 0.4, 0.9), Region(0.6, 0.5, 0.9, 0.9)
+    event = replace(make_event(frame=make_frame(20)), box=named, crop=named)
+    frames = [replace(make_frame(at), boxes={event.id: named, "x": unnamed}) for at in range(30)]
+    for picture in film(tmp_path, frames, [event]):
+        assert np.ptp(picture[250, 48]) > 80  # the outline has a colour
+        assert picture[250, 288].min() > GREY + 40  # and this one is grey
+        assert picture[158:160, 50:70].mean() < GREY / 2 < picture[158:160, 300:320].mean()
+        assert not has_caption(picture)
 
 
 def test_letters_outside_ascii_are_drawn_as_themselves(tmp_path):

@@ -10,10 +10,12 @@ import pytest
 
 
 def program(name):
-    """The path of an installed program. Its absence skips the test, except in CI."""
+    """The path of an installed program. Its absence skips the test, unless it is required."""
     path = shutil.which(name, path=f"{os.environ['PATH']}:{sys.prefix}/servers/bin:/usr/sbin")
     if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(
+            f"{name} is not installed"
+        )
     return path
 
 

@@ -15,6 +15,8 @@ from tests.support.rtsp import ENCODED_PASSWORD, PASSWORD, PASSWORD_PIECES, Rtsp
 from tests.support.runs import RED, plain, read_events, running
 from tests.support.servers import wait_for
 
+pytestmark = pytest.mark.slow
+
 RED_STREAM = "color=red:size=64x48:rate=30"
 
 

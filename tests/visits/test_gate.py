@@ -11,7 +11,10 @@ from edge.core.records import Region
 from edge.visits.gate import Gate, GateSettings
 from tests.support.scenes import Film, Thing, texture
 
-pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1))))
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1)))),
+]
 
 
 @pytest.fixture

@@ -8,7 +8,10 @@ import pytest
 
 from tests.support.scenes import Film, Thing
 
-pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1))))
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1)))),
+]
 
 COLOURS = {"red": (30, 30, 220), "green": (30, 200, 30), "blue": (220, 40, 30)}
 FLAT_SCENES = pytest.mark.parametrize(("level", "noise"), [(128, 0), (0, 3), (235, 2)])

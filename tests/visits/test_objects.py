@@ -11,7 +11,10 @@ from edge.core.records import Region
 from tests.support.scenes import Film, texture
 from tests.support.weather import WEATHER
 
-pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1))))
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1)))),
+]
 
 RED, YELLOW, BLUE = (30, 30, 220), (30, 200, 220), (220, 60, 30)
 
@@ -105,6 +108,14 @@ def test_a_second_bird_lands_against_the_first(seed):
     film.leave(first)
     film.hold(3)
     assert film.objects() == {"first": 1, "second": 1}
+
+
+def test_a_like_thing_in_the_place_of_one_that_was_snatched_away(seed):
+    film = begin(seed)
+    for _ in range(2):
+        film.hold(1, film.thing("a", 0.3, RED))
+        film.hold(1)
+    assert film.objects() == {"a": 2}
 
 
 def test_the_box_the_crop_and_the_times(seed):

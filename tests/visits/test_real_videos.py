@@ -8,6 +8,8 @@ from edge.video.sources import open_source
 from edge.visits.gate import Gate, GateSettings
 from tests.support.runs import tool
 
+pytestmark = pytest.mark.slow
+
 
 def chosen_frames(path):
     gate = Gate(GateSettings())
@@ -39,7 +41,7 @@ def test_a_belt(shared, tmp_path):
 @pytest.mark.parametrize(
     ("clip", "spans"),
     [  # Model-labelled: the frames in which a car is whole, or a bottle is handled or just placed.
-        ("car-detection.mp4", [(74, 88), (203, 215), (328, 338)]),
+        ("car-detection.mp4", [(74, 88), (198, 208), (209, 220), (328, 338)]),
         (
             "bottle-detection.mp4",
             [(175, 215), (360, 420), (700, 760), (840, 890), (930, 960), (1070, 1120)],

@@ -172,6 +172,7 @@ def _status_payload(camera: CameraStatus, run: RunStatus) -> str:
             "changed": camera.changed,
             "rejected": camera.rejected,
             "reconnects": camera.reconnects,
+            "view_fault": camera.view_fault,
             "lost": run.lost,
         }
     )

@@ -1,6 +1,5 @@
 """What the page shows of one camera. The loop only leaves things here; viewers do the work."""
 
-import math
 import time
 from collections import deque
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edge.core.records import Event, Frame, Region
+from edge.outputs.drawing import draw_boxes, load_font, tag
 from edge.outputs.pictures import shrink, to_jpeg
 from edge.outputs.web.history import PriorHistory
 
@@ -35,11 +35,14 @@ class CameraView:
         self.frame: Frame | None = None
         self.history = PriorHistory()
         self._visits: deque[RecentEvent] = deque(maxlen=KEPT_VISITS)
-        self._jpeg: bytes | None = None
-        self._encoded_index, self._encoded_s = -1, -math.inf
+        self._tags: dict[str, str] = {}
+        self._font = load_font()
+        self._encoded: dict[bool, tuple[int, float, bytes]] = {}  # frame, when, and its JPEG
 
     def add(self, event: Event) -> None:
-        thumbnail = shrink(event.frame.cut(self.region), THUMBNAIL_PX)
+        thumbnail = shrink(event.frame.cut(event.crop), THUMBNAIL_PX)
+        present = self.frame.boxes if self.frame else {}
+        self._tags = {x: self._tags[x] for x in self._tags if x in present} | {event.id: tag(event)}
         self._visits.appendleft(RecentEvent(event.to_dict(), thumbnail, time.monotonic()))
 
     def recent(self) -> list[dict[str, Any]]:
@@ -54,10 +57,13 @@ class CameraView:
                 return to_jpeg(visit.thumbnail, QUALITY)
         return None
 
-    def picture(self) -> bytes | None:
-        frame, now_s = self.frame, time.monotonic()
-        due = now_s - self._encoded_s >= ENCODE_EVERY_S
-        if frame and due and frame.index != self._encoded_index:
-            self._jpeg = to_jpeg(shrink(frame.picture, PICTURE_PX), QUALITY)
-            self._encoded_index, self._encoded_s = frame.index, now_s
-        return self._jpeg
+    def picture(self, with_boxes: bool = False) -> bytes | None:
+        if (frame := self.frame) is None:
+            return None
+        index, encoded_s, jpeg = self._encoded.get(with_boxes, (None, 0.0, b""))
+        if not jpeg or (frame.index != index and time.monotonic() - encoded_s >= ENCODE_EVERY_S):
+            picture = shrink(frame.picture, PICTURE_PX)
+            draw_boxes(picture, frame.boxes if with_boxes else {}, self._tags, self._font)
+            jpeg = to_jpeg(picture, QUALITY)
+            self._encoded[with_boxes] = frame.index, time.monotonic(), jpeg
+        return jpeg

@@ -74,7 +74,7 @@ async function updatePicture() {
   const [{ name }, picture] = [camera, byId("picture")];
   await new Promise((done, fail) => {
     Object.assign(picture, { onload: done, onerror: fail });
-    picture.src = address("picture.jpg", { camera: name, at: Date.now() });
+    picture.src = address("picture.jpg", { camera: name, boxes: 1, at: Date.now() });
     setTimeout(fail, PATIENCE_MS);
   });
   byId("screen").style.setProperty("--aspect", picture.naturalWidth / picture.naturalHeight);
@@ -98,6 +98,9 @@ function drawRun({ backend, uptime_s, stalled, classes, cameras, lost }) {
   const alerts = cameras
     .filter(({ connected }) => !connected)
     .map(({ name }) => `The camera “${name}” is not connected. Trying again.`);
+  for (const { name, view_fault } of cameras) {
+    if (view_fault) alerts.push(`The camera “${name}” gives no events for now: ${view_fault}.`);
+  }
   if (stalled) alerts.unshift("Classification has stalled. See the device's log.");
   const losses = Object.entries(lost).filter(([, count]) => count);
   alerts.push(...losses.map(([output, count]) => `The ${output} output has lost ${count.toLocaleString()}.`));

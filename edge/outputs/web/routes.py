@@ -55,6 +55,9 @@ class Routes:
         status = self.status()
         absent = [camera.name for camera in status.cameras if not camera.connected]
         problems = [f"{name} is not connected" for name in absent]
+        problems += [
+            f"{c.name} has no usable view: {c.view_fault}" for c in status.cameras if c.view_fault
+        ]
         if status.stalled:
             problems.append("the loop has stalled")
         ok = not status.stalled and len(absent) < len(status.cameras)
@@ -72,7 +75,7 @@ class Routes:
         return web.json_response(history.describe(span, time.monotonic(), prior, self.labels))
 
     async def _picture(self, request: web.Request) -> web.Response:
-        return _jpeg(self.views[self._camera(request)].picture())
+        return _jpeg(self.views[self._camera(request)].picture(request.query.get("boxes") == "1"))
 
     async def _thumbnail(self, request: web.Request) -> web.Response:
         return _jpeg(self.views[self._camera(request)].thumbnail(request.query.get("id", "")))

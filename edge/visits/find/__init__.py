@@ -3,7 +3,6 @@
 thumbnail ─► undo the shake ─► undo the light ─► patches that differ ─► their causes ─► detections
 """
 
-import cv2
 import numpy as np
 
 from edge.visits.detection import Detection
@@ -47,7 +46,7 @@ class Finder:
         occupied = np.zeros_like(differs)
         for thing in things:
             occupied |= thing.mask
-        self._occupied_s += step_s
+        self._occupied_s += min(step_s, PARK_S)  # one picture of a time-lapse is no long stay
         self._occupied_s *= grown(occupied, 2)
         learnable = (self._occupied_s == 0) | (self._occupied_s > MAX_STAY_S)
         background.learn(aligned, difference, learnable, parked.covered, step_s)

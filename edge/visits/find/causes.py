@@ -20,6 +20,7 @@ FLAKE_CELLS = 3  # from its middle to its edge
 GHOST_RATIO = 1.7  # how much stronger the old outline must be than the new
 MIN_OUTLINE_SIDES = 3.0  # cells of outline for each of width; what fills the region shows none
 SHARP_SHARE = 0.25  # of a thing's outline is abrupt, at least. A cloud's shadow has none
+STRONG_EDGE = 5.0  # times the threshold: more than a shake leaves of the background's edges
 SAME_PATTERN = 0.75  # a correlation that two different surfaces seldom reach
 MIN_PATTERN_CELLS = 40  # fewer can reach it by chance
 MIN_CONTRAST = 0.004  # half a level in mid-grey. Less is a plain surface, and rounding error
@@ -92,8 +93,10 @@ class Patch:
         return share((beyond > self.threshold)[self.mask]) >= MIN_NOVEL_SHARE
 
     def _is_sharp(self) -> bool:
-        steps = edges(self.image / self.background) * grey(self.background)
-        return share((steps > self.threshold)[self._outline]) >= SHARP_SHARE
+        """A car's soft shadow hides its outline, so strong edges within the patch count too."""
+        steps = edges(self.image / self.background) * grey(self.background) / self.threshold
+        abrupt = np.where(self._outline, steps > 1, self.mask & (steps > STRONG_EDGE))
+        return bool(np.count_nonzero(abrupt) >= SHARP_SHARE * np.count_nonzero(self._outline))
 
     def _keeps_pattern(self) -> bool:
         """Lamps and shadows change a surface's brightness, and leave its pattern."""

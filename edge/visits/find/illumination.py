@@ -26,7 +26,7 @@ def measure_light(
     `shade` still explains. So a shadow is followed as it drifts in, and a thing is not.
     """
     usable = clear & (grey(now) < WHITE)
-    if share(usable) < MIN_CLEAR_SHARE:
+    if covered := share(usable) < MIN_CLEAR_SHARE:
         usable = np.ones_like(usable)
     before = mean * shade[..., None]
     gain = median((grey(now) / grey(before))[usable])
@@ -38,8 +38,10 @@ def measure_light(
     # A ratio of means, since a median's bias would add up over the months.
     lit, unlit = (cv2.mean(image, agreeing.view(np.uint8))[:3] for image in (now, before))
     gains = np.divide(lit, unlit, dtype=np.float32)
-    lit, unlit = (_spread(grey(image) * agreeing) for image in (now, mean))
-    return gains, (lit / gains.mean() + PRIOR_LEVELS) / (unlit + PRIOR_LEVELS)
+    if covered:  # what looks like shade may be the thing that covers the view
+        return gains, shade
+    seen, usual = (_spread(grey(image) * agreeing) for image in (now, mean))
+    return gains, (seen / gains.mean() + PRIOR_LEVELS) / (usual + PRIOR_LEVELS)
 
 
 def _spread(levels: np.ndarray) -> np.ndarray:

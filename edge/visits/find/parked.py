@@ -26,9 +26,8 @@ class ParkedThings:
 
     def detections(self, light: float) -> list[Detection]:
         """Each of them, as it would look now with nothing in front of it."""
-        things = [thing for thing in self._things if share(thing.mask) < NEW_SCENE_SHARE]
-        image = self._background.mean.copy() if things else self._background.mean
-        return [replace(thing, image=image, light=light) for thing in things]
+        image = self._background.mean.copy() if self._things else self._background.mean
+        return [replace(thing, image=image, light=light) for thing in self._things]
 
     def park(self, thing: Detection) -> None:
         background = self._background

@@ -10,6 +10,8 @@ from edge.outputs.mqtt.connection import BrokerConnection, BrokerError
 from tests.support.broker import Broker, Watcher, certificate, password_file
 from tests.support.servers import wait_for
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "s3cr@t#%1"
 
 

@@ -12,6 +12,8 @@ from tests.support.device import LABELS
 from tests.support.fleet import FIRST, LATER, Fleet
 from tests.support.servers import wait_for
 
+pytestmark = pytest.mark.slow
+
 LEARNT = TrackerStatus("adapting", 500, 1, 500, 25, 0)
 JAYS, WRENS = [0.9, 0.1, 0.0], [0.0, 0.0, 1.0]
 

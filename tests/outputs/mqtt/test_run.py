@@ -12,6 +12,8 @@ from tests.support.broker import retained
 from tests.support.models import colour_model
 from tests.support.servers import free_port
 
+pytestmark = pytest.mark.slow
+
 PHOTOS = 220  # enough for a prior worth sharing
 
 

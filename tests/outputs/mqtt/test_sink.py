@@ -6,6 +6,8 @@ import pytest
 from tests.support.broker import Broker, Watcher, retained
 from tests.support.servers import wait_for
 
+pytestmark = pytest.mark.slow
+
 EVENTS = "edge/shed/camera/event"
 DEVICE = "edge/shed/availability"
 

@@ -9,6 +9,8 @@ from edge.core.records import Region
 from tests.support.browser import DESKTOP, PHONE, new_page, open_browser
 from tests.support.events import HOSTILE_LABELS, make_camera, make_event, make_frame, make_status
 
+pytestmark = pytest.mark.slow
+
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
@@ -52,7 +54,7 @@ def test_it_follows_the_run_with_nothing_from_outside(run, page):
     expect(page.locator("#caption")).to_have_text("=1+1 · 75%")
     expect(page.locator(".pair bdi")).to_have_text(["a/b#", "=1+1"])
     expect(page.locator("#verdict")).to_contain_text("The prior changed this decision")
-    expect(page.locator("#visits img")).to_have_js_property("naturalWidth", 32)
+    expect(page.locator("#visits img")).to_have_js_property("naturalWidth", 64)
     server.send(make_event(None, raw_index=2))
     expect(page.locator("#visits .label")).to_have_text(["unsure", "=1+1"])
 

@@ -3,6 +3,7 @@ import json
 import socket
 import weakref
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -80,11 +81,11 @@ def test_a_picture_is_encoded_only_when_asked_for_and_once_for_all(run, monkeypa
 
 
 @pytest.mark.parametrize("side_px", [40, 2000])
-def test_a_past_visit_keeps_a_thumbnail_of_its_region_and_not_its_frame(run, side_px):
-    server = run.serve(region=Region(0.5, 0, 1, 1))
+def test_a_past_visit_keeps_a_thumbnail_of_its_crop_and_not_its_frame(run, side_px):
+    server = run.serve()
     picture = np.zeros((side_px, side_px, 3), np.uint8)
     picture[:, side_px // 2 :] = 255
-    event = make_event(frame=make_frame(picture=picture))
+    event = replace(make_event(frame=make_frame(picture=picture)), crop=Region(0.5, 0, 1, 1))
     server.send(event)
     path, held = f"/thumbnail.jpg?id={event.id}", weakref.ref(picture)
     del picture, event
@@ -159,3 +160,26 @@ def test_a_port_in_use_is_one_message_and_is_free_again_after_close(run):
         run.serve(address)
     first.close()
     assert get(run.serve(address), "/healthz")[0] == 200
+
+
+def test_the_picture_can_show_each_box_with_its_label(run):
+    server, box = run.serve(), Region(0.25, 0.5, 0.75, 0.9)
+    event = replace(make_event(), box=box, crop=box)
+    frame = make_frame(picture=np.full((200, 400, 3), 128, np.uint8))
+    server.show("camera", replace(frame, boxes={event.id: box}))
+    server.send(event)
+    plain, boxed = (decode(get(server, f"/picture.jpg{x}")[1]) for x in ("", "?boxes=1"))
+    assert np.ptp(plain) < 3
+    assert np.ptp(boxed[140, 100]) > 60
+    assert boxed[78:80, 105:200].mean() < 64
+
+
+def test_an_unusable_view_is_a_problem_that_a_restart_would_not_mend(run):
+    run.status = make_status(make_camera(run.prior, view_fault="it is moving"))
+    server = run.serve()
+    code, body = get(server, "/healthz")
+    assert (code, json.loads(body)["problems"]) == (
+        200,
+        ["camera has no usable view: it is moving"],
+    )
+    assert b'edge_view_usable{camera="camera"} 0.0' in get(server, "/metrics")[1]
