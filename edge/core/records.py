@@ -112,6 +112,7 @@ class TrackerStatus:
     decisions: int  # observed in all, over restarts too
     solves: int
     failed_solves: int
+    uneven_training: bool = False  # the model seems to favour the site's classes already
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,7 @@ class Decider:
     def decide(self, scores: Scores) -> LabelledDecision:
         """Apply the rules to the engine's own ranking. Nothing is learnt."""
         top = zip(scores.top_indices.tolist(), scores.top_probabilities.tolist(), strict=True)
-        raw_index = self.tracker.raw_index(scores.logits)
-        return self._labelled(Decision.of(tuple(top), raw_index, self.tracker.reject_below))
+        return self._labelled(self.tracker.judge(tuple(top), scores.logits))
 
     def learn(self, scores: Scores, time_s: float | None = None) -> None:
         """Count one sighting towards the prior."""

@@ -34,9 +34,17 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, logits: ArrayLike, labels: ArrayLike, training_prior: ArrayLike | None = None
+        cls,
+        logits: ArrayLike,
+        labels: ArrayLike,
+        training_prior: ArrayLike | None = None,
+        *,
+        rows: np.ndarray | None = None,
     ) -> "Calibration":
-        """Fit on N×K logits and their N true classes. The photos' own mix does not matter."""
+        """Fit on N×K logits and their N true classes. The photos' own mix does not matter.
+
+        With `rows`, only those are used. They are never copied, so `logits` may lie on a disk.
+        """
         logits = numbers(logits, "The logits")
         if logits.ndim != 2 or len(logits) == 0 or not 2 <= logits.shape[1] <= MAX_CLASSES:
             raise InputError(
@@ -48,14 +56,14 @@ class Calibration:
         if labels.shape != (len(logits),):
             raise InputError(f"There are {len(logits)} rows of logits, but {labels.size} labels.")
         shares = training_shares(training_prior, num_classes)
-        temperature, bias = fit_scaling(logits, labels, shares)
+        chosen = np.arange(len(labels)) if rows is None else rows
+        labels = labels[chosen]
+        temperature, bias = fit_scaling(logits, chosen, labels, shares)
         decided, entropies = np.zeros(len(labels), np.intp), np.zeros(len(labels))
-        for rows in row_blocks(logits):
-            scores = logits[rows].astype(float) / temperature + bias
-            decided[rows], entropies[rows] = (
-                scores.argmax(axis=1),
-                entr(softmax(scores)).sum(axis=1),
-            )
+        for block in row_blocks(logits, len(chosen)):
+            scores = logits[chosen[block]].astype(float) / temperature + bias
+            decided[block] = scores.argmax(axis=1)
+            entropies[block] = entr(softmax(scores)).sum(axis=1)
         photos = np.bincount(labels, minlength=num_classes)
         confusion = _confusion(decided, labels, photos)
         return cls(temperature, bias, confusion, photos, _usual(entropies, labels, photos), shares)

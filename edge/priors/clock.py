@@ -9,7 +9,8 @@ from edge.core.errors import InputError
 from edge.core.limits import MAX_WINDOW_S
 from edge.priors.checks import Arrays, Saved
 
-# A visit's best frame can be a little older than the newest one. A longer step back is a new clock.
+# A visit's best frame can be a little older than the newest one. After a longer step back, time
+# runs on from there, as a new clock's does, unless it returns to where it was.
 MAX_LATENESS_S = 10.0
 
 
@@ -19,13 +20,21 @@ class Clock:
     def __init__(self) -> None:
         self.elapsed_s = 0.0
         self._latest_s: float | None = None
+        self._left: tuple[float, float] | None = None  # both of those, at the last jump back
 
     def tick(self, time_s: float) -> None:
         if not (isinstance(time_s, Real) and math.isfinite(time_s)):
             raise InputError(f"time_s must be a finite number of seconds, not {time_s!r}.")
-        step_s = 0.0 if self._latest_s is None else float(time_s) - self._latest_s
-        if not -MAX_LATENESS_S <= step_s < 0:
-            self._latest_s = float(time_s)
+        time_s = float(time_s)
+        latest_s = time_s if self._latest_s is None else self._latest_s
+        if -MAX_LATENESS_S <= time_s - latest_s < 0:
+            return
+        step_s, self._latest_s = time_s - latest_s, time_s
+        if step_s < 0 and self._left is None:
+            self._left = latest_s, self.elapsed_s
+        elif self._left is not None and time_s >= self._left[0]:  # so those frames were only late
+            step_s = min(step_s, time_s - self._left[0] - (self.elapsed_s - self._left[1]))
+            self._left = None
         # No window is longer than the cap, and a wild time would cost `elapsed_s` its precision.
         self.elapsed_s += min(max(step_s, 0.0), MAX_WINDOW_S)
 

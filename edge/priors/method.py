@@ -23,6 +23,7 @@ class Estimate:
     state: State
     memory: float
     trust: float
+    uneven_training: bool = False  # the logits seem to hold the shift already
 
 
 class Method:
@@ -41,8 +42,8 @@ class Method:
     def set_up(self) -> None:
         """Make whatever the method keeps."""
 
-    def learn(self, scores: np.ndarray) -> None:
-        """Take in the unadapted scores of the window's newest decision."""
+    def learn(self, scores: np.ndarray, gap_s: float) -> None:
+        """Take in the unadapted scores of the window's newest decision, `gap_s` after the last."""
 
     def problem(self) -> Problem | None:
         """The scheduled solve for the window as it is now, if the method has one."""

@@ -75,7 +75,7 @@ class Em(Published):
     def set_up(self) -> None:
         self._scores = ScoreLog(self.window)
 
-    def learn(self, scores: np.ndarray) -> None:
+    def learn(self, scores: np.ndarray, gap_s: float) -> None:
         self._scores.add(softmax(scores))
 
     def problem(self) -> Problem:

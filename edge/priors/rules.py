@@ -1,17 +1,21 @@
 """What a user knows about a site's classes, and how it bends the engine's `log_prior`."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edge.core.errors import InputError
-from edge.priors.checks import class_indices, distribution, training_shares
+from edge.priors.checks import class_indices, distribution, numbers, training_shares
 
 NEVER = -1e30  # stands for log 0, which is not finite: no score in float32 use makes up for it
 START_DECISIONS = 50  # what a starting prior is worth: enough to act on, and soon outvoted
 SMALLEST_SHARE = 1e-12  # keeps the logarithm finite where the floor is 0
+PRESENT_SHARE = 0.02  # for balanced recall, all classes that are at least this common are equal
+
+Goal = Literal["accuracy", "balanced"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +24,9 @@ class ClassRules:
 
     start: ArrayLike | None = None  # the expected mix, as counts or shares; it fades if wrong
     impossible: Collection[int] = ()  # never decided
-    protected: Collection[int] = ()  # an unadapted decision for one is never overturned
+    protected: Collection[int] = ()  # keeps its unadapted decisions, and takes no others for that
+    thresholds: Mapping[int, float] = field(default_factory=dict)  # in place of `reject_below`
+    goal: Goal = "accuracy"  # or the mean of the classes' recalls
 
 
 class Site:
@@ -36,6 +42,13 @@ class Site:
             raise InputError(f"Class {min(both)} cannot be both impossible and protected.")
         if len(set(self.impossible)) == num_classes:
             raise InputError("Every class is listed as impossible.")
+        if rules.goal not in get_args(Goal):
+            raise InputError(f"The goal is accuracy or balanced, not {rules.goal!r}.")
+        self.balanced = rules.goal == "balanced"
+        self.thresholds = dict(rules.thresholds)
+        class_indices(list(self.thresholds), num_classes, "Classes with a threshold")
+        if not all(0 <= x <= 1 for x in numbers([*self.thresholds.values()], "The thresholds")):
+            raise InputError("Each threshold must be from 0 to 1.")
         self.neutral = self.allowed(self.training_prior)  # the prior under which nothing shifted
         self.per_neutral = (self.neutral > 0) / np.maximum(self.neutral, 1e-300)  # 0 if impossible
         self.start = None if rules.start is None else self._checked_start(rules.start)
@@ -52,12 +65,18 @@ class Site:
         return np.log(np.maximum(prior, SMALLEST_SHARE)) - self._log_training_prior
 
     def enforce(self, shift: np.ndarray) -> np.ndarray:
-        """`shift`, changed so that the engine's argmax keeps the rules."""
-        if not (self.impossible.size or self.protected.size):
-            return shift
+        """`shift`, changed for the goal and for the impossible classes."""
+        if self.balanced:  # the prior only plays down the classes that are absent, or nearly
+            applied = self.allowed(self.training_prior * np.exp(shift - shift.max()))
+            shift = self.shift(np.minimum(applied, PRESENT_SHARE))
         shift = shift.copy()
         shift[self.impossible] = NEVER
-        shift[self.protected] = shift.max()  # no class gains on a protected one, so none overtakes
+        return shift
+
+    def protect(self, shift: np.ndarray) -> np.ndarray:
+        """`shift`, changed so that no class gains on a protected one, and so none overtakes it."""
+        shift = shift.copy()
+        shift[self.protected] = shift.max()
         return shift
 
     def _checked_start(self, start: ArrayLike) -> np.ndarray:

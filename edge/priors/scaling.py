@@ -20,16 +20,17 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return shares
 
 
-def row_blocks(logits: np.ndarray) -> Iterator[slice]:
+def row_blocks(logits: np.ndarray, count: int | None = None) -> Iterator[slice]:
+    """Slices over the rows of `logits`, or over a list of `count` of them."""
     step = max(1, BLOCK_SCORES // logits.shape[1])
-    return (slice(row, row + step) for row in range(0, len(logits), step))
+    return (slice(row, row + step) for row in range(0, count or len(logits), step))
 
 
 def fit_scaling(
-    logits: np.ndarray, labels: np.ndarray, training_prior: np.ndarray
+    logits: np.ndarray, chosen: np.ndarray, labels: np.ndarray, training_prior: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """The temperature, and a bias for each class. One with no photo gets 0."""
-    photos = _BalancedPhotos(logits, labels, training_prior)
+    """The temperature and the biases, from the `chosen` rows. A class with no photo gets 0."""
+    photos = _BalancedPhotos(logits, chosen, labels, training_prior)
     size = len(photos.classes)
     fitted = photos.fit(np.zeros(size + 1), np.full(size, 1 / BIAS_VARIANCE_RANGE[0]))
     for _ in range(2):  # large biases show their full size only once they are roughly fitted
@@ -45,7 +46,10 @@ class _BalancedPhotos:
     A point is the biases of those classes, followed by the log of the temperature.
     """
 
-    def __init__(self, logits: np.ndarray, labels: np.ndarray, training_prior: np.ndarray) -> None:
+    def __init__(
+        self, logits: np.ndarray, chosen: np.ndarray, labels: np.ndarray, training_prior: np.ndarray
+    ) -> None:
+        self._chosen = chosen
         self.classes, self._labels, self._counts = np.unique(
             labels, return_inverse=True, return_counts=True
         )
@@ -94,8 +98,9 @@ class _BalancedPhotos:
 
     def _blocks(self, point: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         """A few photos at a time: weights, logits / T, probabilities, their errors, and losses."""
-        for rows in row_blocks(self._logits):
-            scores = self._logits[rows].take(self.classes, axis=1).astype(float) / np.exp(point[-1])
+        for rows in row_blocks(self._logits, len(self._chosen)):
+            logits = self._logits[self._chosen[rows]].take(self.classes, axis=1)
+            scores = logits.astype(float) / np.exp(point[-1])
             fused = scores + (point[:-1] - self._log_prior)
             probabilities = softmax(fused)
             truth = np.arange(len(fused)), self._labels[rows]

@@ -1,5 +1,6 @@
 """Learning a site's mix of classes from a classifier's scores."""
 
+import math
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -26,7 +27,10 @@ from edge.priors.window import Window
 
 FORMAT_VERSION = 1
 TOP_CLASSES = 5  # as many as the engine returns
+BLANK_LEAD = 0.02  # in nats: two classes at 51 and 49 % are no evidence for either
 METHOD_TYPES = dict(zip(METHODS, (Method, Naive, Inverse, Qp, Em, Auto), strict=True))
+
+Ranking = tuple[tuple[int, float], ...]  # (index, confidence), best first
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,7 @@ class Decision:
     index: int | None
     raw_index: int  # the decision without the prior
     confidence: float
-    top: tuple[tuple[int, float], ...]  # (index, confidence), best first
-
-    @staticmethod
-    def of(
-        top: tuple[tuple[int, float], ...], raw_index: int, reject_below: float | None
-    ) -> "Decision":
-        index, confidence = top[0]
-        unsure = confidence < (reject_below or 0)
-        return Decision(None if unsure else index, raw_index, confidence, top)
+    top: Ranking
 
 
 class PriorTracker:
@@ -119,20 +115,36 @@ class PriorTracker:
     def status(self) -> TrackerStatus:
         return self._status
 
+    @property
+    def revision(self) -> tuple[int, int, float]:
+        """Changes whenever a saved copy goes out of date, which the passing of time can cause."""
+        is_ageing = self.window.duration_s and len(self._window)
+        return self._window.first, self._window.end, self._clock.elapsed_s if is_ageing else 0.0
+
     def step(self, logits: ArrayLike, time_s: float | None = None) -> Decision:
         """Decide under the present prior, then learn from the scores."""
         logits = self._checked(logits)
         self.advance(time_s)
-        fused = logits * self.inverse_temperature + self._log_prior
-        confidences = softmax(fused)
-        top = tuple((index, float(confidences[index])) for index in _best(fused))
-        return Decision.of(top, self._learn(logits), self.reject_below)
+        decision = self.judge(rank(logits * self.inverse_temperature + self._log_prior), logits)
+        self._learn(logits, time_s)
+        return decision
+
+    def judge(self, top: Ranking, logits: np.ndarray) -> Decision:
+        """Apply the rules to an engine's own ranking of `logits`. Nothing is learnt."""
+        tempered = logits * self.inverse_temperature
+        raw_index = int((tempered + self._bias).argmax())
+        if top[0][0] != raw_index and top[0][0] in self._site.protected:
+            top = rank(tempered + self._unprotected)  # protection keeps decisions, and takes none
+        index, confidence = top[0]
+        least = self._site.thresholds.get(index, self.reject_below)
+        unsure = least and (confidence < least or _is_blank(tempered))
+        return Decision(None if unsure else index, raw_index, confidence, top)
 
     def observe(self, logits: ArrayLike, time_s: float | None = None) -> int:
         """Learn from the scores without deciding. Returns the unadapted decision."""
         logits = self._checked(logits)
         self._pass_time(time_s)
-        return self._learn(logits)
+        return self._learn(logits, time_s)
 
     def raw_index(self, logits: ArrayLike) -> int:
         """The unadapted decision. Nothing is learnt."""
@@ -207,11 +219,12 @@ class PriorTracker:
     def _unadapted(self, logits: np.ndarray) -> np.ndarray:
         return logits * self.inverse_temperature + self._bias
 
-    def _learn(self, logits: np.ndarray) -> int:
+    def _learn(self, logits: np.ndarray, time_s: float | None) -> int:
         scores = self._unadapted(logits)
         raw_index = int(scores.argmax())
+        gap_s = math.inf if time_s is None else self._clock.elapsed_s - self._window.latest_s
         self._window.add(raw_index, self._clock.elapsed_s)
-        self._method.learn(scores)
+        self._method.learn(scores, gap_s)
         self._solve_if_due()
         self._publish()
         return raw_index
@@ -234,7 +247,9 @@ class PriorTracker:
         """Replace what readers see, each value whole."""
         estimate = self._method.estimate
         if estimate is not self._applied:
-            log_prior = (self._bias + self._site.enforce(estimate.shift)).astype(np.float32)
+            shift = self._site.enforce(estimate.shift)
+            self._unprotected = self._bias + shift
+            log_prior = (self._bias + self._site.protect(shift)).astype(np.float32)
             log_prior.flags.writeable = estimate.prior.flags.writeable = False
             if self._applied is None or (log_prior != self._log_prior).any():
                 self._log_prior: np.ndarray = log_prior
@@ -246,16 +261,23 @@ class PriorTracker:
             self._window.end,
             self._schedule.solves,
             self._schedule.failures,
+            bool(estimate.uneven_training),
         )
 
 
-def _best(scores: np.ndarray) -> list[int]:
+def _is_blank(scores: np.ndarray) -> bool:
+    """Whether the scores favour no class, so that any confidence would be the prior's alone."""
+    lead = -math.log(np.exp(scores - scores.max()).mean())  # from 0 up to log K
+    return lead < BLANK_LEAD + math.log(len(scores) / 2) / 4  # the most of many leads by chance
+
+
+def rank(fused: np.ndarray) -> Ranking:
     """The top few classes, best first. A tie goes to the lower index, as in the engine."""
-    scores, best = scores.copy(), []
-    for _ in range(min(TOP_CLASSES, len(scores))):
-        best.append(int(scores.argmax()))
-        scores[best[-1]] = -np.inf
-    return best
+    confidences, left, best = softmax(fused), fused.copy(), []
+    for _ in range(min(TOP_CLASSES, len(fused))):
+        best.append(int(left.argmax()))
+        left[best[-1]] = -np.inf
+    return tuple((index, float(confidences[index])) for index in best)
 
 
 def _span(name: str, value: int | str | Span) -> Span:

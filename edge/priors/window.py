@@ -23,6 +23,11 @@ class Window:
     def __len__(self) -> int:
         return self.end - self.first
 
+    @property
+    def latest_s(self) -> float:
+        """When the newest decision was made."""
+        return self._times_s[(self.end - 1) % self.capacity] if len(self) else -np.inf
+
     def add(self, index: int, time_s: float) -> None:
         if len(self) == self.capacity:
             self._drop_oldest()

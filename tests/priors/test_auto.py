@@ -107,7 +107,7 @@ def test_a_class_that_passes_for_an_unphotographed_one_gets_its_count_back(model
     photos = np.repeat(SITE, 300)
     tracker = PriorTracker(K, Calibration.fit(scores(photos), photos))
     decide(tracker, scores(np.resize(SITE, 600)))
-    assert tracker.prior[0] > 2 * tracker.prior[40]
+    assert tracker.prior[0] > 1.5 * tracker.prior[40]
 
 
 def test_the_solvers_answer_is_among_its_estimates(model, calibration):

@@ -15,6 +15,11 @@ from edge.priors.window import Window
 # From a site of one class to a long tail. The last outweighs any window: "nothing has shifted".
 PSEUDO_COUNTS = np.array([1.0, 8.0, 64.0, 1e12])
 SHARE = 0.01  # a mix may last as little as 100 decisions
+# A mix that has held for long is quick to return (Bousquet and Warmuth 2002). The longest run gets
+# up to this share too: after a picture that is no evidence of change, and after one that is.
+RETURN_SHARES = (0.8, 0.1)
+# A mix has held for long after some hundred decisions. A few dozen clear pictures can end that.
+SETTLING_RATE, UNSETTLING_RATE = 0.005, 0.03
 
 # A block's row: its candidates' weights, sums of the signs that `Shrinkage` reads, and counts.
 WEIGHTS, SIGNS, COUNTS = slice(0, 4), slice(4, 6), slice(6, None)
@@ -30,6 +35,9 @@ class RunLengths:
         self._window, self._site = window, site
         self._blocks = self._no_blocks()
         self._totals = PSEUDO_COUNTS  # each candidate's counts in all, as of the last `blend`
+        self._reach = 0.0  # 1 if the memory reaches back over half of the window
+        self._settled = 0.0  # the recent mean of that
+        self._returning = 0.0  # the share for the longest run
         if site.start is not None:
             row = self._blocks.append(START_DECISIONS)
             row[WEIGHTS][0], row[COUNTS] = 1, START_DECISIONS * site.start
@@ -40,28 +48,37 @@ class RunLengths:
         self._totals = _since(sizes) + PSEUDO_COUNTS
         if not len(rows):
             return self._site.neutral, 0.0, np.zeros(2)
-        per_count = rows[:, WEIGHTS] / self._totals
+        weights = self._weights()
+        per_count = weights / self._totals
         # A block is part of every run that starts at or before it.
         mix = np.einsum("b,bk->k", per_count.sum(axis=1).cumsum(), rows[:, COUNTS])
         mix += (per_count @ PSEUDO_COUNTS).sum() * self._site.neutral
-        presence = rows[:, WEIGHTS].sum(axis=1).cumsum()
-        memory = float(presence @ sizes)
-        return mix / mix.sum(), memory, presence @ rows[:, SIGNS] / memory
+        memory = float(rows[:, WEIGHTS].sum(axis=1).cumsum() @ sizes)
+        presence = weights.sum(axis=1).cumsum()
+        self._reach = min(2 * memory / sizes.sum(), 1.0)
+        return mix / mix.sum(), memory, presence @ rows[:, SIGNS] / (presence @ sizes)
 
-    def score(self, likelihoods: np.ndarray) -> None:
+    def score(self, likelihoods: np.ndarray, evidence: float) -> None:
         """Judge the last `blend` by a picture's likelihoods, scaled to 1 for the training prior."""
         rows = self._blocks.rows
         predictive = np.einsum("bk,k->b", rows[:, COUNTS], likelihoods)
-        rows[:, WEIGHTS] *= (_since(predictive) + PSEUDO_COUNTS) / self._totals
+        fits = (_since(predictive) + PSEUDO_COUNTS) / self._totals
+        rows[:, WEIGHTS] = self._weights() * fits**evidence
 
-    def add(self, posterior: np.ndarray, signs: tuple[float, float]) -> None:
+    def add(self, posterior: np.ndarray, signs: tuple[float, float], evidence: float) -> None:
         """Count the window's newest decision, in shares, and start a run at it."""
         row = self._blocks.append(1)
         row[SIGNS], row[COUNTS] = signs, posterior
         weights = self._blocks.rows[:, WEIGHTS]
         total = weights.sum()
-        weights *= (1 - SHARE) / total if total else 0
-        weights += (SHARE if total else 1) / weights.size
+        share = SHARE * evidence if total else 1
+        weights *= (1 - share) / (total or 1)
+        weights += share / weights.size
+        self._returning = 0.0
+        if evidence:
+            rate = SETTLING_RATE if self._reach > self._settled else UNSETTLING_RATE * evidence
+            self._settled += rate * (self._reach - self._settled)
+            self._returning = float(np.interp(evidence, (0, 1), RETURN_SHARES)) * self._settled**4
         for index in self._blocks.crowded(len(self._window)):
             # The start that is lost lay between two others, which share its weight.
             weights[index + 1] /= 2
@@ -96,6 +113,7 @@ class RunLengths:
             "block_weights": rows[:, WEIGHTS].copy(),
             "block_signs": rows[:, SIGNS].copy(),
             "block_counts": rows[:, COUNTS].copy(),
+            "settled": np.array([self._settled, self._returning]),
         }
 
     def restore(self, saved: Saved) -> None:
@@ -105,11 +123,21 @@ class RunLengths:
         counts = saved.array("block_counts", len(sizes), len(self._site.neutral))
         saved.require(not len(sizes) or np.isclose(weights.sum(), 1), "block_weights")
         counts[:, self._site.impossible] = 0
+        if "settled" in saved:
+            self._settled, self._returning = saved.array("settled", 2, high=1).tolist()
         if self._window.end:  # or else there is only a starting prior, and today's is the one
             self._blocks = self._no_blocks()
             for size, row in zip(sizes, np.hstack([weights, signs, counts]), strict=True):
                 self._blocks.append(int(size))[:] = row
         self.trim()
+
+    def _weights(self) -> np.ndarray:
+        """With the share that returns to the longest run, as far as there is a shift at all."""
+        weights = self._blocks.rows[:, WEIGHTS]
+        returning = self._returning * (1 - weights[:, -1].sum()) ** 2
+        weights = weights * (1 - returning)
+        weights[:1, :2] += returning / 2
+        return weights
 
     def _no_blocks(self) -> Blocks:
         return Blocks(COUNTS.start + len(self._site.neutral))

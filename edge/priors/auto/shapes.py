@@ -40,10 +40,10 @@ class Shapes:
             shapes[SOLVED], self._solved = self._site.allowed(solved), solved
         return np.einsum("s,sk->k", self._weights, shapes)
 
-    def score(self, likelihoods: np.ndarray) -> None:
+    def score(self, likelihoods: np.ndarray, evidence: float) -> None:
         predictive = np.einsum("sk,k->s", self._shapes, likelihoods)
         # Each is judged half and half with the counts, so one stray picture cannot sink it.
-        weights = self._weights * (predictive + predictive[COUNTED])
+        weights = self._weights * (predictive + predictive[COUNTED]) ** evidence
         self._weights = weights * ((1 - SHARE) / weights.sum()) + SHARE / len(weights)
 
     def to_arrays(self) -> Arrays:
