@@ -12,7 +12,7 @@ from edge.priors import METHODS
 PROTOCOLS = ("kfold", "holdout", "shuffles", "leave-one-out")
 NOT_WITH_CONTEXTS = (
     *("against", "site", "protocol", "test_share", "calibration"),
-    *("method", "window", "solve_every", "wanted_error", "csv"),
+    *("method", "window", "solve_every", "goal", "protected", "wanted_error", "csv"),
 )
 
 
@@ -51,6 +51,8 @@ def _one_of(*words: str) -> click.Choice:
 @click.option("--method", type=_one_of(*METHODS[1:]), help="The one to judge.  [default: auto]")
 @click.option("--window", metavar="N", help="As in `edge run`.")
 @click.option("--solve-every", metavar="N", help="As in `edge run`.")
+@click.option("--goal", type=_one_of("accuracy", "balanced"), help="As in `edge run`.")
+@click.option("--protected", multiple=True, metavar="CLASS", help="Protect it. Repeat for more.")
 @click.option(
     "--calibration",
     type=_one_of("model", "fit", "none"),
@@ -82,7 +84,7 @@ def command(**flags: Any) -> None:
     Give a scores file, such as `edge run --record` writes, or a model's folder and then PHOTOS,
     with one folder a class.
     """
-    given = {name: value for name, value in flags.items() if value is not None}
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
     _refuse_what_would_be_ignored(given)
 
     from edge.evaluation.request import Request, evaluate

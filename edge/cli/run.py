@@ -15,6 +15,11 @@ from edge.cli.stopping import Signals, drop_unwritten, when_reader_leaves
 @click.command()
 @loop_options
 @click.option("--reject-below", metavar="P", help="Call a decision under this confidence unsure.")
+@click.option(
+    "--goal",
+    metavar="accuracy|balanced",
+    help="The most right decisions (default), or the best mean recall over the classes.",
+)
 @click.option("--start-prior", type=PATH, metavar="FILE", help="From `edge prior`, or a CSV.")
 @click.option("--output", type=PATH, metavar="FILE.jsonl", help="Append the events to this file.")
 @click.option("--record", type=PATH, metavar="SCORES.npz", help="Save scores for `edge tune`.")

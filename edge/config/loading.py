@@ -22,6 +22,7 @@ FLAG_KEYS: dict[str, Keys] = {
     "window": ("tracker", "window"),
     "solve_every": ("tracker", "solve_every"),
     "reject_below": ("tracker", "reject_below"),
+    "goal": ("tracker", "goal"),
     "start_prior": ("tracker", "start_prior"),
     "state": ("state",),
     "record": ("record",),

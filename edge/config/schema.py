@@ -73,6 +73,8 @@ class TrackerConfig(Section):
     impossible: ClassList = ()
     protected: ClassList = ()
     reject_below: Annotated[Share | None, OrOff] = None
+    thresholds: dict[str, Share] = Field(default_factory=dict)
+    goal: Annotated[Literal["accuracy", "balanced"], AnyCase] = "accuracy"
 
     @field_validator("method")
     @classmethod

@@ -14,8 +14,8 @@ def cautions(sample: Sample, *, calibrated: bool, in_order: bool) -> Iterator[st
     scores = sample.scores
     if scores.logits.min() >= 0 and np.allclose(scores.logits.sum(axis=1), 1, atol=0.01):
         yield (
-            "The 'logits' look like probabilities, and if they are, only the raw accuracy is "
-            "right. Save their logarithms instead."
+            "The 'logits' look like probabilities, and if they are, only the uncalibrated "
+            "accuracy is right. Save their logarithms instead."
         )
     if calibrated and scores.digests is not None:
         reused = np.isin(scores.digests, scores.calibration.get(CALIBRATION_PHOTOS, [""])).sum()

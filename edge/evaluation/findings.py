@@ -8,9 +8,10 @@ from scipy import sparse
 
 from edge.core.names import ClassNames
 from edge.evaluation import metrics, reject
+from edge.evaluation.recall import RecallLosses, recall_losses
 from edge.evaluation.replay import Cost
 from edge.evaluation.statistics import Comparison, Rate, compare, rate
-from edge.evaluation.study import CONTROL, RAW, Study
+from edge.evaluation.study import CONTROL, UNCALIBRATED, Study
 from edge.evaluation.verdict import Verdict, judge_study, with_rival
 
 Cells = list[tuple[int, int, float]]
@@ -60,6 +61,7 @@ class Findings:
     unit: str
     methods: dict[str, MethodResult]
     classes: list[ClassResult]
+    recall_losses: RecallLosses
     confusion: Cells
     reject_curve: list[reject.RejectPoint]
     reject_target: reject.RejectTarget
@@ -74,17 +76,21 @@ def find(
     method, count = study.plan.setting.method, len(study.true_mix)
     adapted = study.decisions[method]
     target, rejected = reject.reach(adapted, wanted_error, seed)
-    verdict, against = judge_study(study), {}
+    losses = recall_losses(study)
+    verdict, against = judge_study(study, losses), {}
     if rival:
         name, other = rival
-        against = {each: _compare_models(each, study, other) for each in (RAW, CONTROL, method)}
-        verdict = with_rival(verdict, name, against[RAW].change, other)
+        against = {
+            each: _compare_models(each, study, other) for each in (UNCALIBRATED, CONTROL, method)
+        }
+        verdict = with_rival(verdict, name, against[UNCALIBRATED].change, other)
     return Findings(
         verdict=verdict,
         method=method,
         unit=study.sample.noun,
         methods={name: _method_result(study, name) for name in study.decisions},
         classes=_class_results(study),
+        recall_losses=losses,
         confusion=_cells(metrics.confusion(adapted, count)),
         reject_curve=reject.curve(adapted),
         reject_target=target,
@@ -126,7 +132,7 @@ def _cells(counts: sparse.csr_array) -> Cells:
 
 
 def _compare_models(name: str, *studies: Study) -> ModelComparison:
-    # Without a calibration, the raw scores are the control.
+    # Without a calibration, the uncalibrated scores are the control.
     ours, theirs = (study.decisions.get(name) or study.decisions[CONTROL] for study in studies)
     return ModelComparison(
         ours.accuracy, theirs.accuracy, compare(ours.right, theirs.right, ours.units)

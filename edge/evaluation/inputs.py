@@ -9,6 +9,7 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.evaluation.truth import read_truth
 from edge.priors.calibration import Calibration
+from edge.priors.rules import ClassRules
 from edge.run.classifier import Classifier
 from edge.store.scores import UNKNOWN, ScoreSet
 
@@ -22,6 +23,7 @@ class Sample:
     labels: np.ndarray  # UNKNOWN where there is no truth
     units: np.ndarray  # the rows of one visit, or the copies of one photo, share a number
     noun: str  # what the units are: "photos" or "visits"
+    rules: ClassRules | None = None  # for every method but the control
 
     @classmethod
     def of(cls, scores: ScoreSet, truth: Path | None = None) -> "Sample":
@@ -68,7 +70,8 @@ class Sample:
                     f"first in row {rows[0]} ({theirs[name][rows[0]]}, not {ours[name][rows[0]]})."
                 )
         other = replace(other, frames=self.scores.frames, times=self.scores.times)
-        return replace(Sample.of(other), labels=self.labels, units=self.units, noun=self.noun)
+        paired = Sample.of(other)
+        return replace(self, scores=paired.scores, calibration=paired.calibration)
 
 
 def load_scores(path: Path, model: Path | None = None, camera: str | None = None) -> ScoreSet:

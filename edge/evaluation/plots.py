@@ -12,7 +12,7 @@ from edge.evaluation.confusion_view import ConfusionView
 from edge.evaluation.drawing import BLUE, GREY, HALF_IN, INK, ORANGE, WIDE_IN, new_plot
 from edge.evaluation.findings import Findings
 from edge.evaluation.statistics import Comparison
-from edge.evaluation.study import CONTROL, RAW, Study
+from edge.evaluation.study import CONTROL, UNCALIBRATED, Study
 from edge.evaluation.wording import amount, points, short_name
 
 MOVERS = 10  # classes shown on each side
@@ -86,7 +86,7 @@ def heat_map(view: ConfusionView) -> Figure:
 def reliability(findings: Findings) -> Figure:
     figure, axes = new_plot(HALF_IN, 3.5)
     axes.plot([0, 100], [0, 100], ":", color=INK, linewidth=0.8)
-    for name, colour in {RAW: ORANGE, CONTROL: GREY, findings.method: BLUE}.items():
+    for name, colour in {UNCALIBRATED: ORANGE, CONTROL: GREY, findings.method: BLUE}.items():
         if name in findings.methods:
             bins = findings.methods[name].reliability
             x, y, shares = np.array([(b.confidence, b.accuracy, b.share) for b in bins]).T

@@ -44,7 +44,11 @@ def replay(
     """Each row's decision from a cold start, and the prior that it was made under."""
     logits, times = sample.scores.logits, sample.scores.times
     decider = Decider(
-        sample.scores.classes, calibration, **vars(setting), training_prior=sample.training_prior
+        sample.scores.classes,
+        calibration,
+        **vars(setting),
+        training_prior=sample.training_prior,
+        rules=None if setting.method == "none" else sample.rules,
     )
     for row in rows:
         time_s = None if times is None else float(times[row])

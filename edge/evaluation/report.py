@@ -81,6 +81,7 @@ def _stream_pictures(study: Study) -> Iterator[Picture]:
 
 
 def _class_parts(found: Findings) -> Iterator[Table | Picture]:
+    yield tables.recall_losses(found)
     if figure := plots.movers(found):
         gained, lost = (sum(sign * c.gain > 0 for c in found.classes) for sign in (1, -1))
         caption = f"Classes that gained: {gained}. Classes that lost: {lost}. "

@@ -1,7 +1,7 @@
 """`edge evaluate` from end to end: what was asked for, the work, and the files that it writes."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge.core.errors import InputError
@@ -17,6 +17,7 @@ from edge.evaluation.study import CONTROL, Plan, run_study
 from edge.evaluation.tables import Table
 from edge.evaluation.verdict import Verdict, judge_experiment
 from edge.priors import METHODS
+from edge.priors.rules import ClassRules, Goal
 from edge.store.scores import ScoreSet
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ class Request:
     method: str = Setting.method
     window: int | str = Setting.window
     solve_every: int | str = Setting.solve_every
+    goal: Goal = "accuracy"
+    protected: tuple[str, ...] = ()
     calibration: str | None = None
     protocol: str | None = None
     splits: int | None = None
@@ -66,7 +69,9 @@ def evaluate(request: Request) -> str:
         scores = score_photos(request.source, request.photos, request.backend)
     else:
         scores = load_scores(request.source, request.model, request.camera)
-    sample = Sample.of(scores, request.truth)
+    protected = tuple(map(ClassNames(scores.classes).find, request.protected))
+    rules = ClassRules(protected=protected, goal=request.goal)
+    sample = replace(Sample.of(scores, request.truth), rules=rules)
     if request.save_scores:
         scores.save(request.save_scores)
     if not sample.labelled.any():

@@ -17,7 +17,7 @@ from edge.priors.calibration import Calibration
 from edge.priors.scaling import row_blocks, softmax
 from edge.priors.tracker import TOP_CLASSES
 
-RAW, CONTROL, ORACLE = "raw", "none", "oracle"
+UNCALIBRATED, CONTROL, ORACLE = "uncalibrated", "none", "oracle"
 PRIOR_SAMPLES = 400  # about as many as a plot has room for
 
 
@@ -112,7 +112,7 @@ def _decide(
     sample, calibration = study.sample, trial.calibration
     logits = sample.scores.logits[trial.watched[trial.scored]]
     if calibration:
-        yield RAW, _ranked(logits)
+        yield UNCALIBRATED, _ranked(logits)
         logits = logits / calibration.temperature + calibration.bias
     for method in methods:
         setting = replace(study.plan.setting, method=method)

@@ -39,8 +39,7 @@ def methods(findings: Findings) -> Table:
     ]
     note = (
         "none is the control: no prior. "
-        + "raw is the model before its calibration. " * ("raw" in findings.methods)
-        + "oracle knows the true overall mix, so a tracker can beat it only where the mix changes. "
+        "oracle knows the true overall mix, so a tracker can beat it only where the mix changes. "
         f"Gained and lost count {findings.unit}; p is McNemar's, for that one comparison."
     )
     return Table(
@@ -108,6 +107,17 @@ def classes(findings: Findings, title: str, chosen: Sequence[ClassResult]) -> Ta
     ]
     headings = ("precision", "recall", "unadapted precision", "unadapted recall")
     return Table(title, ("class", findings.unit, *headings), rows)
+
+
+def recall_losses(findings: Findings) -> Table:
+    losses = findings.recall_losses
+    rows = [
+        (short_name(c.label), amount(c.count), percent(c.unadapted_recall), percent(c.recall))
+        for c in losses.classes
+    ]
+    headings = ("class", findings.unit, "unadapted recall", f"with {findings.method}")
+    note = f"To protect them, add to the config: {losses.setting}"
+    return Table("Classes whose recall falls", headings, rows, note)
 
 
 def confusion(title: str, view: ConfusionView) -> Table:

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
+from typing import Any
 
 from tabulate import tabulate
 
@@ -15,6 +16,7 @@ from edge.evaluation import tables
 from edge.evaluation.confusion_view import view
 from edge.evaluation.contexts import Experiment
 from edge.evaluation.findings import ClassResult, Findings
+from edge.evaluation.study import UNCALIBRATED
 from edge.evaluation.tables import SHORT_LIST, Table
 from edge.evaluation.verdict import Verdict
 
@@ -42,6 +44,7 @@ def paragraph(text: str) -> str:
 def findings_tables(findings: Findings) -> Iterator[Table]:
     yield tables.against(findings)
     yield tables.methods(findings)
+    yield tables.recall_losses(findings)
     yield tables.quality(findings)
     present = sorted((c for c in findings.classes if c.count), key=lambda c: c.recall or 0)
     which = f"The {SHORT_LIST} weakest classes" if len(present) > SHORT_LIST else "Each class"
@@ -56,7 +59,9 @@ def findings_tables(findings: Findings) -> Iterator[Table]:
 
 
 def write_json(path: Path, verdict: Verdict, result: Findings | Experiment) -> None:
-    merged = {"version": JSON_VERSION, "verdict": asdict(verdict), **asdict(result)}
+    merged: dict[str, Any] = {"version": JSON_VERSION, "verdict": asdict(verdict), **asdict(result)}
+    for key in merged.keys() & {"methods", "against"}:  # programs read the row by its released name
+        merged[key] = {"raw" if k == UNCALIBRATED else k: row for k, row in merged[key].items()}
     with atomic_write(path) as file:
         file.write(json.dumps(merged, indent=1, allow_nan=False).encode() + b"\n")
 

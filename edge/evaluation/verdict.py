@@ -9,12 +9,14 @@ from scipy import stats
 from edge.evaluation.caveats import cautions
 from edge.evaluation.contexts import Experiment
 from edge.evaluation.inputs import Sample
+from edge.evaluation.recall import RecallLosses
 from edge.evaluation.statistics import SIGNIFICANCE, Comparison, compare
 from edge.evaluation.study import CONTROL, Study
 from edge.evaluation.wording import percent, points, with_interval
 
 UNSURE = "too little data to say"
 SLIGHT = 0.005  # more data could find an effect under half a point, but nobody would act on it
+SMALLEST_SOUGHT, POWER = 0.01, 0.8  # for the amount of data that would settle the question
 CALIBRATIONS = {
     "model": "The model's own calibration was used.",
     "fit": "A calibration was fitted in each split on photos of its own.",
@@ -40,7 +42,7 @@ def answer(comparison: Comparison) -> str:
     return "helps" if comparison.difference > 0 else "hurts"
 
 
-def judge_study(study: Study) -> Verdict:
+def judge_study(study: Study, losses: RecallLosses) -> Verdict:
     """On the one method that was asked about. The best of several would win by luck too."""
     method = study.plan.setting.method
     adapted, control = study.decisions[method], study.decisions[CONTROL]
@@ -52,8 +54,22 @@ def judge_study(study: Study) -> Verdict:
     )
     if not change.is_significant:
         is_slight = max(-change.low, change.high) < SLIGHT
-        summary += " Any effect here is slight." if is_slight else " Chance could explain that."
+        summary += " Any effect here is slight." if is_slight else _more_data(change, study)
+    summary = f"{summary} {losses}".strip()
     return Verdict(answer(change), summary, _tested(study), list(_cautions(study)))
+
+
+def _more_data(change: Comparison, study: Study) -> str:
+    """The usual sample size for McNemar's test, at the share of changed decisions seen so far."""
+    count = len(np.unique(study.decisions[CONTROL].units))
+    effect = max(abs(change.difference), SMALLEST_SOUGHT)
+    changed = max((change.gained + change.lost) / count, effect)
+    needed = (stats.norm.isf(SIGNIFICANCE / 2) + stats.norm.ppf(POWER)) ** 2 * changed / effect**2
+    return (
+        f" Chance could explain that. About {float(f'{max(needed, 1.5 * count):.2g}'):,.0f} "
+        f"{study.sample.noun} would show a difference of {100 * effect:.1f} points four times "
+        "in five."
+    )
 
 
 def judge_experiment(experiment: Experiment, sample: Sample) -> Verdict:
@@ -81,7 +97,7 @@ def with_rival(verdict: Verdict, name: str, change: Comparison, other: Study) ->
     else:
         which = f"Neither this classifier nor {name} is shown to be better"
     doubts = [f"In {name}: {each}" for each in _cautions(other) if each not in verdict.cautions]
-    summary = f"{verdict.summary} {which}, on their raw scores: {with_interval(change)}."
+    summary = f"{verdict.summary} {which}, on their uncalibrated scores: {with_interval(change)}."
     return replace(verdict, summary=summary, cautions=verdict.cautions + doubts)
 
 

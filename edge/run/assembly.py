@@ -90,6 +90,8 @@ def make_decider(
         protected = tuple(map(names.find, config.protected))
         if both := set(impossible) & set(protected):
             raise InputError(f"{labels[min(both)]!r} is also listed as impossible.")
+    with _blame("thresholds"):
+        thresholds = {names.find(name): least for name, least in config.thresholds.items()}
     return Decider(
         labels,
         classifier.calibration,
@@ -99,7 +101,7 @@ def make_decider(
         capacity=config.capacity,
         floor=config.floor,
         training_prior=training,
-        rules=ClassRules(start, impossible, protected),
+        rules=ClassRules(start, impossible, protected, thresholds, config.goal),
         reject_below=config.reject_below,
         executor=executor,
     )

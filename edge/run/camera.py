@@ -41,6 +41,7 @@ class Camera:
     region: Region = field(default_factory=Region)
     gate: Gate | None = None
     counts: Counts = field(default_factory=Counts)
+    warned_of_training: bool = False
 
     @classmethod
     def watching(

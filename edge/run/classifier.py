@@ -1,10 +1,12 @@
 """A model folder joined with its calibration, a backend and photos."""
 
 import logging
+import os
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from edge.priors.calibration import Calibration
 from edge.store.scores import ScoreSet
 
 log = logging.getLogger(__name__)
+
+MAX_SCORES_IN_MEMORY = 2**26  # 256 MiB
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +72,32 @@ class Classifier:
 
         truth = labelled_photos(Path(photos_dir), self.folder.labels)
         neutral = Fusion(np.zeros(len(self.folder.labels), np.float32))
-        logits = {}
+        logits, scored = _score_table(len(truth), len(self.folder.labels)), list[Path]()
         with closing(self.open_backend(backend)) as engine:
             for path, picture in pictures([*truth], self.folder.preprocessing, "Scoring photos"):
-                logits[path] = infer(engine, picture, neutral).logits
-                if not np.isfinite(logits[path]).all():
+                scores = infer(engine, picture, neutral)
+                if not np.isfinite(scores.logits).all():
                     raise RunError(f"The model's scores for {path} are not finite.")
+                logits[len(scored)] = scores.logits
+                scored.append(path)
         return ScoreSet(
-            np.stack([*logits.values()]),
+            logits[: len(scored)],
             self.folder.labels,
-            labels=np.array([truth[path] for path in logits]),
-            files=np.array([path.relative_to(photos_dir).as_posix() for path in logits]),
-            digests=np.array([digest_of(path.read_bytes()) for path in logits]),
+            labels=np.array([truth[path] for path in scored]),
+            files=np.array([path.relative_to(photos_dir).as_posix() for path in scored]),
+            digests=np.array([digest_of(path.read_bytes()) for path in scored]),
             calibration=self.calibration.to_arrays() if self.calibration else {},
             training_prior=self.training_prior,
         )
+
+
+def _score_table(photos: int, classes: int) -> np.ndarray:
+    """Room for every photo's logits. Past a size it lies on the disk, so that memory is bounded."""
+    if photos * classes <= MAX_SCORES_IN_MEMORY:
+        return np.empty((photos, classes), np.float32)
+    with TemporaryFile(dir=os.environ.get("TMPDIR", "/var/tmp")) as file:  # /tmp may be in memory
+        os.posix_fallocate(file.fileno(), 0, 4 * photos * classes)  # a full disk fails here
+        return np.memmap(file, np.float32, shape=(photos, classes))
 
 
 def save_calibration(folder: ModelFolder, calibration: Calibration, photos: Iterable[str]) -> None:

@@ -34,6 +34,7 @@ def make_event(camera: Camera, sighting: Sighting, view: View, scores: Scores) -
     camera.counts.events += 1
     camera.counts.changed += decision.top[0][0] != decision.raw_index
     camera.counts.rejected += decision.index is None
+    _warn_of_uneven_training(camera)
     top = tuple(Candidate(k, labels[k], round(share, 6)) for k, share in decision.top)
     return Event(
         id=sighting.id,
@@ -61,4 +62,15 @@ def skip(camera: Camera, sighting: Sighting) -> None:
             "%s: the scores of frame %d are not finite, so it is skipped (%d so far). "
             "If the model is FP16, export it as FP32.",
             *(camera.name, sighting.views[0].frame.index, camera.counts.not_finite),
+        )
+
+
+def _warn_of_uneven_training(camera: Camera) -> None:
+    if camera.tracker.status.uneven_training and not camera.warned_of_training:
+        camera.warned_of_training = True
+        log.warning(
+            "%s: the model seems to favour this site's common classes already, as after training "
+            "on uneven data, so the prior is held back. To use it in full, run `edge calibrate`, "
+            "or give the training set's counts as tracker.training_prior.",
+            camera.name,
         )

@@ -28,6 +28,7 @@ class Pipeline:
     sinks: list[Sink] = field(default_factory=list)
     chores: list[Callable[[], None]] = field(default_factory=list)  # each keeps its own schedule
     stopping: bool = False
+    _advanced_s: float = 0.0
 
     def run(self) -> None:
         """Run until every source has ended, or until `stop`."""
@@ -39,8 +40,7 @@ class Pipeline:
             while engine.jobs or not (self.stopping or feed.finished):
                 if job := engine.next_job(IDLE_TURN_S):
                     self._decide(job, engine)
-                else:
-                    self._let_time_pass()
+                self._let_time_pass()
                 for chore in self.chores:
                     chore()
 
@@ -62,6 +62,9 @@ class Pipeline:
             events.skip(camera, sighting)
 
     def _let_time_pass(self) -> None:
-        for camera in self.cameras:
-            if camera.source.live:
-                camera.tracker.advance(time.monotonic())
+        """Lets the windows of quiet cameras expire, however busy the others keep the loop."""
+        if (now_s := time.monotonic()) - self._advanced_s >= IDLE_TURN_S:
+            self._advanced_s = now_s
+            for camera in self.cameras:
+                if camera.source.live:
+                    camera.tracker.advance(now_s)

@@ -162,7 +162,7 @@ def _checked_logits(logits: np.ndarray) -> np.ndarray:
         raise InputError(f"'logits' needs 2 to {MAX_CLASSES:,} classes, not {logits.shape[1]:,}.")
     with np.errstate(over="ignore"):
         logits = logits.astype(np.float32, copy=False)
-    bad = np.flatnonzero(~np.isfinite(logits).all(axis=1))
+    bad = np.flatnonzero(~np.isfinite(logits.min(axis=1)) | ~np.isfinite(logits.max(axis=1)))
     if len(bad):
         raise InputError(
             f"'logits' is not finite in {len(bad):,} of its rows, first in row {bad[0]}."

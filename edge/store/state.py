@@ -90,7 +90,7 @@ class StateFolder:
         self._save_every_s = save_every_s
         self._due_s = time.monotonic() + save_every_s
         self._trackers: dict[str, PriorTracker] = {}
-        self._saved_decisions: dict[str, int] = {}
+        self._saved_revisions: dict[str, object] = {}
         self._losses = Losses(f"the state in {path}")
         self._writer = ThreadPoolExecutor(1, "state")
         self._writing: list[Future[None]] = []
@@ -107,7 +107,7 @@ class StateFolder:
             return False
         try:
             saved = SavedState.load(file)
-            if (saved.model_identity, saved.labels) != (self._model_identity, self._labels):
+            if saved.model_identity != self._model_identity:  # the labels may have been reworded
                 raise InputError(f"{file} was learnt with another model.")
             tracker.restore(saved.tracker, time_s)
         except InputError as fault:
@@ -119,9 +119,9 @@ class StateFolder:
         return True
 
     def keep(self, camera: str, tracker: PriorTracker) -> None:
-        """Save `tracker` from now on, whenever it has learnt something."""
+        """Save `tracker` from now on, whenever it has changed."""
         self._trackers[camera] = tracker
-        self._saved_decisions[camera] = tracker.status.decisions
+        self._saved_revisions[camera] = tracker.revision
 
     def save_if_due(self) -> None:
         if time.monotonic() >= self._due_s and all(write.done() for write in self._writing):
@@ -137,23 +137,23 @@ class StateFolder:
         self._due_s = time.monotonic() + self._save_every_s
         self._writing = []
         for camera, tracker in self._trackers.items():
-            if (decisions := tracker.status.decisions) != self._saved_decisions[camera]:
+            if (revision := tracker.revision) != self._saved_revisions[camera]:
                 copy = SavedState(
                     self._model_identity,
                     self._labels,
                     tracker.prior,
-                    decisions,
+                    tracker.status.decisions,
                     tracker.to_arrays(),
                 )
-                self._writing.append(self._writer.submit(self._write, camera, copy))
+                self._writing.append(self._writer.submit(self._write, camera, copy, revision))
 
-    def _write(self, camera: str, state: SavedState) -> None:
+    def _write(self, camera: str, state: SavedState, revision: object) -> None:
         try:
             state.save(self._path / f"{camera}{SUFFIX}")
         except Exception as error:  # nobody else would see what this thread raises
             self._losses.add(error)
         else:
-            self._saved_decisions[camera] = state.decisions
+            self._saved_revisions[camera] = revision
             self._losses.delivered()
 
 

@@ -18,6 +18,7 @@ from edge.store.prior_file import read_prior
 log = logging.getLogger(__name__)
 
 FOLDS = 5
+NOTABLE_LOSS = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,22 +59,34 @@ def calibrate(
             f"Calibrating takes at least {FOLDS} different photos, and 10 to 50 a class are "
             f"better. {photos_dir} has {len(rows)}."
         )
-    logits, truth = scores.logits[rows], labels[rows]
-    held_out = held_out_decisions(logits, truth, prior)
-    calibration = Calibration.fit(logits, truth, prior)
+    calibration = Calibration.fit(scores.logits, labels, prior, rows=rows)
+    held_out = held_out_decisions(scores.logits, labels, prior, rows)
     save_calibration(folder, calibration, digests[rows])
-    return Calibrated(folder, calibration, truth, logits.argmax(axis=1), held_out)
+    uncalibrated = scores.logits.argmax(axis=1)[rows]
+    result = Calibrated(folder, calibration, labels[rows], uncalibrated, held_out)
+    if result.held_out_accuracy < result.uncalibrated_accuracy - NOTABLE_LOSS:
+        log.warning(
+            "On photos that were held out, this calibration is worse than none: %.1f%% against "
+            "%.1f%%. Add photos, above all of the classes that have few, or delete %s.",
+            *(100 * result.held_out_accuracy, 100 * result.uncalibrated_accuracy),
+            folder.calibration_path,
+        )
+    return result
 
 
 def held_out_decisions(
-    logits: np.ndarray, truth: np.ndarray, training_prior: np.ndarray | None
+    logits: np.ndarray,
+    truth: np.ndarray,
+    training_prior: np.ndarray | None,
+    rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Each photo's decision, by a calibration that was fitted on the other folds."""
-    folds, decided = _folds(truth), np.empty_like(truth)
+    """The decision for each of `rows`, by a calibration that was fitted on the other folds."""
+    rows = np.arange(len(truth)) if rows is None else rows
+    folds, decided = _folds(truth[rows]), np.empty_like(rows)
     for fold in track(np.unique(folds), "Cross-validating"):
-        held = folds == fold
-        fitted = Calibration.fit(logits[~held], truth[~held], training_prior)
-        decided[held] = (logits[held] / fitted.temperature + fitted.bias).argmax(axis=1)
+        fitted = Calibration.fit(logits, truth, training_prior, rows=rows[folds != fold])
+        for place in np.flatnonzero(folds == fold):
+            decided[place] = (logits[rows[place]] / fitted.temperature + fitted.bias).argmax()
     return decided
 
 
@@ -87,7 +100,7 @@ def _folds(truth: np.ndarray) -> np.ndarray:
     return folds
 
 
-def _distinct(digests: np.ndarray, labels: np.ndarray, files: np.ndarray) -> list[int]:
+def _distinct(digests: np.ndarray, labels: np.ndarray, files: np.ndarray) -> np.ndarray:
     """One row of each photo, as a copy would let it be fitted and held out at the same time."""
     copies = defaultdict(list)
     for row, digest in enumerate(digests):
@@ -101,7 +114,7 @@ def _distinct(digests: np.ndarray, labels: np.ndarray, files: np.ndarray) -> lis
             "Photos that are filed under more than one class are left out: %d, such as %s.",
             *(len(disputed), " and ".join(files[disputed[0][:3]])),
         )
-    return [rows[0] for rows in agreed]
+    return np.array([rows[0] for rows in agreed], int)
 
 
 def _training_prior(path: Path, folder: ModelFolder) -> np.ndarray:

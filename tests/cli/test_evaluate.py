@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -204,3 +205,27 @@ def test_a_model_without_photos_is_refused(colours):
 def test_scores_with_no_truth_are_refused():
     scores = replace(recording(BALANCED), labels=None)
     assert "Give --truth" in refusal("evaluate", saved(scores, "s.npz"))
+
+
+def test_a_class_that_pays_is_named_with_the_setting_that_protects_it(evaluate):
+    labels = (np.random.default_rng(0).random(1_500) < 0.05).astype(int)
+    scores = recording(labels, ["common", "rare"])
+    text, found = evaluate(scores)
+    [loss] = found["recall_losses"]["classes"]
+    assert loss["label"] == "rare"
+    assert loss["recall"] < loss["unadapted_recall"] - 0.2
+    assert "Recall falls for rare" in found["verdict"]["summary"]
+    assert 'tracker: {protected: ["rare"]}' in text
+    _, protected = evaluate(scores, "--protected", "rare")
+    assert protected["recall_losses"]["classes"] == []
+    promised = found["recall_losses"]["protected_accuracy"]
+    assert protected["methods"]["auto"]["accuracy"] == pytest.approx(promised)
+
+
+def test_too_little_data_says_how_much_would_do_and_raw_is_not_said_of_two_things(evaluate):
+    text, found = evaluate(recording(np.arange(40) % 10))
+    assert found["verdict"]["answer"] == "too little data to say"
+    assert int(re.search(r"About ([\d,]+) visits would show", text)[1].replace(",", "")) > 40
+    assert "uncalibrated" in text
+    assert " raw " not in text
+    assert "raw" in found["methods"]

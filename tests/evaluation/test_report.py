@@ -22,7 +22,7 @@ def browser():
 @pytest.fixture(scope="module")
 def hostile(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    scores = saved(recording(changing(400, 40, len(LABELS), 4), LABELS), folder / "<i>.npz")
+    scores = saved(recording(changing(400, 100, len(LABELS), 4), LABELS), folder / "<i>.npz")
     edge("evaluate", scores, "--report", folder / "r.html", "--csv", folder / "classes.csv")
     return folder
 

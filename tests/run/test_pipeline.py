@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import count
+from itertools import count, repeat
 
 import numpy as np
 import pytest
@@ -143,6 +143,14 @@ def test_the_newest_live_frame_wins_and_the_rest_are_counted(assemble, monkeypat
 def test_a_duration_window_empties_while_a_live_scene_is_quiet(assemble):
     source = SourceDouble([RED], live=True)
     pipeline, _ = assemble(source, method="naive", window="0.3s", solve_every=1)
+    tracker = pipeline.cameras[0].tracker
+    with looping(pipeline):
+        wait_for(lambda: tracker.status.decisions and np.ptp(tracker.prior) == 0)
+
+
+def test_a_busy_camera_does_not_keep_a_quiet_ones_window_from_emptying(assemble):
+    sources = SourceDouble([RED], live=True), SourceDouble(repeat(BLUE))
+    pipeline, _ = assemble(*sources, method="naive", window="0.3s", solve_every=1)
     tracker = pipeline.cameras[0].tracker
     with looping(pipeline):
         wait_for(lambda: tracker.status.decisions and np.ptp(tracker.prior) == 0)

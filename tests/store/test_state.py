@@ -93,3 +93,22 @@ def test_a_failed_save_is_counted_and_tried_again(tmp_path, monkeypatch, caplog)
     wait_for(lambda: state.save_if_due() or (tmp_path / "camera.state.npz").exists())
     state.close()
     assert "No space left" in caplog.text
+
+
+def test_a_prior_that_had_expired_stays_expired_after_a_restart(tmp_path):
+    session(tmp_path, 50, window="10m")
+    state, tracker = StateFolder(tmp_path, "one", LABELS, 600), PriorTracker(3, window="10m")
+    state.load("camera", tracker, 0.0)
+    state.keep("camera", tracker)
+    tracker.advance(3_600.0)
+    state.save()
+    state.close()
+    assert session(tmp_path, window="10m").prior == pytest.approx([1 / 3] * 3)
+
+
+def test_a_reworded_label_keeps_the_state(tmp_path):
+    session(tmp_path, 50)
+    state, tracker = StateFolder(tmp_path, "one", ("crimson", *LABELS[1:]), 600), PriorTracker(3)
+    assert state.load("camera", tracker, 0.0)
+    assert tracker.status.decisions == 50
+    state.close()

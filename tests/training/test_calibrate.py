@@ -53,9 +53,9 @@ def test_no_photo_is_decided_by_a_calibration_that_saw_it(monkeypatch):
     logits = np.random.default_rng(0).normal(size=(len(truth), 30))
     seen, fit = [], Calibration.fit
 
-    def spy(some_logits, *rest):
-        seen.append(np.isin(logits[:, 0], some_logits[:, 0]))
-        fitted = fit(some_logits, *rest)
+    def spy(*arguments, rows):
+        seen.append(np.isin(np.arange(len(logits)), rows))
+        fitted = fit(*arguments, rows=rows)
         fitted.bias[len(seen) - 1] = 1e3  # so that each decision names the fit that made it
         return fitted
 
@@ -174,3 +174,20 @@ def test_a_calibration_after_a_new_export(model, photos, caplog, options, is_use
         assert [warning in message for message in warnings] == ([True] if warning else [])
     assert (Classifier.open(model).calibration is not None) == is_used
     assert counts(colour_model(model)) == [20, 4, 0]  # it was never deleted
+
+
+def test_a_calibration_that_is_worse_than_none_is_said_to_be(model, tmp_path, caplog):
+    photos = colour_photos(tmp_path / "photos", {"red": 60, "green": 6}, spread=45)
+    for number, path in enumerate(sorted(photos.glob("red/*"))[:6]):  # greens that look red
+        path.replace(photos / "green" / f"{number:03}.png")
+    result = calibrate(model, photos)
+    assert result.held_out_accuracy < result.uncalibrated_accuracy
+    assert "worse than none" in caplog.text
+
+
+def test_many_scores_lie_on_the_disk_and_give_the_same_calibration(model, photos, monkeypatch):
+    expected = calibrate(model, photos).calibration
+    monkeypatch.setattr("edge.run.classifier.MAX_SCORES_IN_MEMORY", 10)
+    logits = Classifier.open(model).score_photos(photos).logits
+    assert isinstance(logits.base, np.memmap)
+    np.testing.assert_allclose(calibrate(model, photos).calibration.bias, expected.bias)
