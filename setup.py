@@ -16,10 +16,12 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.10",
     packages=find_packages(include=["edge", "edge.*"]),
-    package_data={"": ["py.typed", "*.html", "*.css", "*.js"]},
+    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.sql", "page/*"]},
     entry_points={"console_scripts": ["edge = edge.cli:main"]},
     install_requires=[
         "aiohttp>=3.9",
+        "av>=14.0",
+        "charset-normalizer>=3.0",
         "click>=8.1",
         "jinja2>=3.1",
         "matplotlib>=3.6",
@@ -41,10 +43,11 @@ setup(
     ],
     extras_require={
         "gpu": ["pycuda>=2024.1.1", f"tensorrt>=8.6; {NOT_JETSON}"],
-        "hub": ["timm>=1.0", "torch>=2.5"],
+        "hub": ["timm>=1.0", "torch>=2.5", "transformers>=4.45"],
         "test": [
             "cvxpy",
             "hypothesis",
+            "jsonschema",
             "playwright",
             "pytest",
             "pytest-timeout",
@@ -53,6 +56,13 @@ setup(
             "statsmodels",
             'tensorrt-rtx; sys_platform == "linux" and platform_machine == "x86_64"',
         ],
-        "lint": ["import-linter", "mypy", "ruff", "types-PyYAML", "types-tabulate", "types-tqdm"],
+        "lint": [
+            "import-linter>=2.18",
+            "mypy",
+            "ruff",
+            "types-PyYAML",
+            "types-tabulate",
+            "types-tqdm",
+        ],
     },
 )

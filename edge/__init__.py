@@ -8,6 +8,7 @@ from edge.core.errors import EdgeError, InputError, RunError
 from edge.core.moved import MovedModules
 
 if TYPE_CHECKING:
+    from edge.decide.decider import Decider
     from edge.priors.calibration import Calibration
     from edge.priors.rules import ClassRules
     from edge.priors.tracker import Decision, PriorTracker
@@ -16,6 +17,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Calibration",
     "ClassRules",
+    "Decider",
     "Decision",
     "EdgeError",
     "InputError",
@@ -29,6 +31,7 @@ sys.meta_path.append(MovedModules())
 _HOMES = {
     "Calibration": "priors.calibration",
     "ClassRules": "priors.rules",
+    "Decider": "decide.decider",
     "Decision": "priors.tracker",
     "PriorTracker": "priors.tracker",
 }

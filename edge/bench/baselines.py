@@ -16,7 +16,7 @@ from edge.bench.gpu import SynchronousEngine, TrtexecResult
 from edge.bench.timing import Excerpt, Timing
 from edge.core.records import Preprocessing
 from edge.model.folder import ModelFolder
-from edge.model.fusion import OURS
+from edge.model.steps import OURS
 
 OPENCV_DEFAULT_THREADS = -1
 

@@ -14,7 +14,20 @@ from edge import __version__
 from edge.core.errors import EdgeError, suggest
 from edge.video.address import redact
 
-COMMANDS = ("demo", "export", "calibrate", "run", "evaluate", "tune", "prior", "bench", "doctor")
+COMMANDS = (
+    "demo",
+    "train",
+    "export",
+    "calibrate",
+    "run",
+    "history",
+    "review",
+    "evaluate",
+    "tune",
+    "prior",
+    "bench",
+    "doctor",
+)
 
 
 class Commands(click.Group):

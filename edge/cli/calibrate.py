@@ -10,7 +10,7 @@ import click
 import numpy as np
 from tabulate import tabulate
 
-from edge.cli.options import PATH
+from edge.cli.options import PATH, THREADS
 from edge.core.names import ClassNames
 from edge.runtime import BACKENDS
 
@@ -27,7 +27,7 @@ SUSPECT_ACCURACY = 0.2  # of the way from guessing to always being right
 
 @click.command()
 @click.argument("model_dir", metavar="DIR", type=PATH)
-@click.argument("photos_dir", metavar="PHOTOS", type=PATH)
+@click.argument("photos_dir", metavar="PHOTOS|HISTORY", type=PATH)
 @click.option(
     "--training-prior",
     type=PATH,
@@ -40,15 +40,23 @@ SUSPECT_ACCURACY = 0.2  # of the way from guessing to always being right
     default="auto",
     show_default=True,
 )
-def command(model_dir: Path, photos_dir: Path, training_prior: Path | None, backend: str) -> None:
+@THREADS
+def command(
+    model_dir: Path,
+    photos_dir: Path,
+    training_prior: Path | None,
+    backend: str,
+    threads: int | None,
+) -> None:
     """Fit a model's temperature, biases and confusions to labelled photos.
 
     DIR is a model folder. PHOTOS has one folder a class, named after its label. Counts may be
-    uneven and classes may be missing. Use photos that the model was not trained on.
+    uneven and classes may be missing. Use photos that the model was not trained on. A history's
+    named events can stand in for photos.
     """
     from edge.training.calibrate import calibrate
 
-    result = calibrate(model_dir, photos_dir, training_prior, backend)
+    result = calibrate(model_dir, photos_dir, training_prior, backend, threads)
     click.echo(f"Wrote {result.folder.calibration_path}")
     facts = [*_fit(result, training_prior), *_coverage(result)]
     click.echo(tabulate(facts, tablefmt="plain", maxcolwidths=[None, 76]))
@@ -63,16 +71,19 @@ def command(model_dir: Path, photos_dir: Path, training_prior: Path | None, back
         )
 
 
-def _fit(result: "Calibrated", training_prior: Path | None) -> list[tuple[str, str]]:
+def accuracy_text(right: np.ndarray) -> str:
     from scipy.stats import binomtest
 
+    low, high = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
+    return f"{right.mean():.1%} (95% interval {low:.1%} to {high:.1%})"
+
+
+def _fit(result: "Calibrated", training_prior: Path | None) -> list[tuple[str, str]]:
     calibration, photos = result.calibration, len(result.truth)
-    right = int(np.sum(result.held_out == result.truth))
-    low, high = binomtest(right, photos).proportion_ci(method="wilson")
     classes = np.count_nonzero(calibration.photos_per_class)
     return [
         ("Photos", f"{photos:,}, of {classes:,} of the {calibration.num_classes:,} classes"),
-        ("Held-out accuracy", f"{right / photos:.1%} (95% interval {low:.1%} to {high:.1%})"),
+        ("Held-out accuracy", accuracy_text(result.held_out == result.truth)),
         ("Uncalibrated", f"{result.uncalibrated_accuracy:.1%}"),
         ("Temperature", f"{calibration.temperature:.2f} (a model that is too sure gets over 1)"),
         ("Training prior", f"from {training_prior}" if training_prior else "flat"),
@@ -85,7 +96,7 @@ def _coverage(result: "Calibrated") -> list[tuple[str, str]]:
     few = [f"{name[k]} ({counts[k]:.0f})" for k in scarce if counts[k]]
     none = [name[k] for k in scarce if not counts[k]]
     groups = {f"Under {FEW_PHOTOS} photos": few, "No photos": none}
-    return [(title, _some(classes)) for title, classes in groups.items() if classes]
+    return [(title, some(classes)) for title, classes in groups.items() if classes]
 
 
 def _short_names(result: "Calibrated") -> list[str]:
@@ -99,7 +110,7 @@ def _short_names(result: "Calibrated") -> list[str]:
     ]
 
 
-def _some(classes: Sequence[str]) -> str:
+def some(classes: Sequence[str]) -> str:
     more = f"; and {len(classes) - MAX_LISTED:,} more" if len(classes) > MAX_LISTED else ""
     count = f"{len(classes):,} {'class' if len(classes) == 1 else 'classes'}"
     return f"{count}: {'; '.join(classes[:MAX_LISTED])}{more}"

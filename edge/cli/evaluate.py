@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from edge.cli.options import PATH
+from edge.cli.options import PATH, one_of
 from edge.priors import METHODS
 
 PROTOCOLS = ("kfold", "holdout", "shuffles", "leave-one-out")
@@ -36,31 +36,31 @@ def _split(context: click.Context, option: click.Parameter, text: str | None) ->
     return tuple(part / sum(parts) for part in parts)
 
 
-def _one_of(*words: str) -> click.Choice:
-    return click.Choice(words, case_sensitive=False)
-
-
 @click.command()
-@click.argument("source", type=PATH, metavar="SCORES.npz|MODEL")
+@click.argument("source", type=PATH, metavar="SCORES.npz|HISTORY|MODEL")
 @click.argument("photos", type=PATH, required=False)
-@click.option("--truth", type=PATH, metavar="FILE.csv", help="What a recording really showed.")
+@click.option(
+    "--truth", type=PATH, metavar="FILE.csv|HISTORY", help="What a recording really showed."
+)
 @click.option("--model", type=PATH, metavar="DIR", help="Use this model's present calibration.")
 @click.option("--camera", metavar="NAME", help="Which camera, if the recording has several.")
 @click.option("--site", metavar="A,B,...", help="Play a site that sees only these classes.")
 @click.option("--against", type=PATH, metavar="OTHER.npz", help="Compare another classifier.")
-@click.option("--method", type=_one_of(*METHODS[1:]), help="The one to judge.  [default: auto]")
+@click.option(
+    "--method", type=one_of(*METHODS[1:]), help="The one to judge.  [default: what ran, or auto]"
+)
 @click.option("--window", metavar="N", help="As in `edge run`.")
 @click.option("--solve-every", metavar="N", help="As in `edge run`.")
-@click.option("--goal", type=_one_of("accuracy", "balanced"), help="As in `edge run`.")
+@click.option("--goal", type=one_of("accuracy", "balanced"), help="As in `edge run`.")
 @click.option("--protected", multiple=True, metavar="CLASS", help="Protect it. Repeat for more.")
 @click.option(
     "--calibration",
-    type=_one_of("model", "fit", "none"),
+    type=one_of("model", "fit", "none"),
     help="The model's own, one fitted in each split, or none.  [default: the first possible]",
 )
 @click.option(
     "--protocol",
-    type=_one_of(*PROTOCOLS),
+    type=one_of(*PROTOCOLS),
     help="How photos are held out.  [default: kfold; a recording is replayed in order]",
 )
 @click.option(
@@ -82,7 +82,7 @@ def command(**flags: Any) -> None:
     """Measure whether adaptation helps, by how much, and whether that is chance.
 
     Give a scores file, such as `edge run --record` writes, or a model's folder and then PHOTOS,
-    with one folder a class.
+    with one folder a class. A history's named events can stand in for scores, photos or a truth.
     """
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     _refuse_what_would_be_ignored(given)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 from tabulate import tabulate
 
-from edge.cli.options import PATH
+from edge.cli.options import PATH, preprocessing_options
 from edge.core.records import Precision
 
 if TYPE_CHECKING:
@@ -14,25 +14,12 @@ if TYPE_CHECKING:
     from edge.training.export import Exported
     from edge.training.quantise import Int8Cost
 
-RGB: dict[str, Any] = {"type": float, "nargs": 3, "metavar": "R G B"}
-
 
 @click.command()
 @click.argument("model")
 @click.option("-o", "--out", "out_dir", type=PATH, metavar="DIR", required=True, help="The folder.")
 @click.option("--labels", type=PATH, metavar="FILE", help="Class names, one a line.")
-@click.option("--size", type=int, metavar="N", help="Pixels a side, if the model leaves it open.")
-@click.option("--crop", type=float, metavar="F", help="The share of the short side to keep.")
-@click.option("--mean", **RGB, help="Subtracted from each pixel, on a scale to 1 or to 255.")
-@click.option("--std", **RGB, help="What each pixel is then divided by, on the same scale.")
-@click.option(
-    "--bgr", is_flag=True, default=None, help="The model takes blue first, as Caffe's do."
-)
-@click.option(
-    "--interpolation",
-    type=click.Choice(["bilinear", "bicubic"], case_sensitive=False),
-    help="How pictures were resized in training.",
-)
+@preprocessing_options
 @click.option("--output-name", metavar="NAME", help="Which output holds the scores, of several.")
 @click.option(
     "--precision",
@@ -45,9 +32,9 @@ RGB: dict[str, Any] = {"type": float, "nargs": 3, "metavar": "R G B"}
 def command(**options: Any) -> None:
     """Make a model folder from a classifier.
 
-    MODEL is an ONNX file, or a timm model on the Hugging Face hub: timm/NAME or hf-hub:OWNER/NAME.
-    A hub model brings its labels and preprocessing. For an ONNX file, the defaults are RGB,
-    ImageNet's mean and deviation, and a centre crop of the whole short side.
+    MODEL is an ONNX file, or OWNER/NAME of a timm or transformers model on the Hugging Face hub.
+    A hub model brings its labels and preprocessing, and may be a backbone with no classes. For an
+    ONNX file, the defaults are RGB, ImageNet's mean and deviation, and a centre crop.
     """
     from edge.training.export import export
 
@@ -72,18 +59,26 @@ def _facts(exported: "Exported") -> list[tuple[str, str]]:
     layout = "NCHW" if picture.channels_first else "NHWC"
     examples = "; ".join(label[:30] for label in folder.labels[:3])
     colours = picture.channels if picture.channels == "grey" else picture.channels.upper()
+    fits = {
+        "crop": f"{values.crop:g} of the centre",
+        "stretch": "none: the picture is stretched",
+        "pad": "none: the picture is padded with black",
+    }
     facts = [
         ("Classes", f"{len(folder.labels):,}: {examples}{'; ...' * (len(folder.labels) > 3)}"),
         ("Input", f"{values.width}×{values.height}, {layout}"),
         ("Colours", line(colours, picture.channels == "grey" or stated.bgr is not None, "--bgr")),
-        ("Crop", line(f"{values.crop:g} of the centre", stated.crop, "--crop")),
+        ("Crop", line(fits[values.fit], stated.crop, "--crop and --fit")),
         ("Resizing", line(values.interpolation, stated.interpolation, "--interpolation")),
         ("Mean", line(numbers(values.mean), stated.mean, "--mean")),
         ("Deviation", line(numbers(values.std), stated.std, "--std")),
-        ("Logits", _origin(exported.head)),
         ("Precision", folder.precision.upper()),
-        ("Check", f"probabilities within {exported.difference:.1g} of the source model's"),
     ]
+    if exported.head:
+        facts.append(("Logits", _origin(exported.head)))
+        facts.append(("Check", f"probabilities within {exported.difference:.1g} of the source's"))
+    else:
+        facts[0] = ("Classes", "none yet: teach them while it runs, or use `edge train`")
     if picture.takes_bytes:
         facts[5:7] = [("Pixels", "raw bytes, as the model takes them")]
     if exported.int8_cost:

@@ -1,12 +1,18 @@
-"""The arguments that `edge run` and `edge bench` share. The config's schema checks their values."""
+"""The arguments that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from edge.core.records import Fit
+
 PATH = click.Path(path_type=Path)
+THREADS = click.option(
+    "--threads", type=click.IntRange(1, 256), metavar="N", help="For the CPU. [default: one a core]"
+)
 
 _LOOP_OPTIONS = (
     click.argument("config_file", metavar="[CONFIG]", type=PATH, required=False),
@@ -34,8 +40,36 @@ _LOOP_OPTIONS = (
     ),
 )
 
+RGB: dict[str, Any] = {"type": float, "nargs": 3, "metavar": "R G B"}
+_PREPROCESSING_OPTIONS = (
+    click.option(
+        "--size", type=int, metavar="N", help="Pixels a side, if the model leaves it open."
+    ),
+    click.option("--crop", type=float, metavar="F", help="The share of the short side to keep."),
+    click.option(
+        "--fit",
+        type=click.Choice(get_args(Fit), case_sensitive=False),
+        help="How training brought other shapes to the model's.  [default: crop]",
+    ),
+    click.option("--mean", **RGB, help="Subtracted from each pixel, on a scale to 1 or to 255."),
+    click.option("--std", **RGB, help="What each pixel is then divided by, on the same scale."),
+    click.option(
+        "--bgr", is_flag=True, default=None, help="The model takes blue first, as Caffe's do."
+    ),
+    click.option(
+        "--interpolation",
+        type=click.Choice(["bilinear", "bicubic"], case_sensitive=False),
+        help="How pictures were resized in training.",
+    ),
+)
 
-def loop_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_LOOP_OPTIONS):
-        command = option(command)
-    return command
+
+def _together(options: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+loop_options, preprocessing_options = _together(_LOOP_OPTIONS), _together(_PREPROCESSING_OPTIONS)
+
+
+def one_of(*words: str) -> click.Choice:
+    return click.Choice(words, case_sensitive=False)

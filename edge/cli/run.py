@@ -16,6 +16,12 @@ from edge.cli.stopping import Signals, drop_unwritten, when_reader_leaves
 @loop_options
 @click.option("--reject-below", metavar="P", help="Call a decision under this confidence unsure.")
 @click.option(
+    "--reject-unknown",
+    is_flag=True,
+    default=None,
+    help="Give no label to a thing that is unlike every known example.",
+)
+@click.option(
     "--goal",
     metavar="accuracy|balanced",
     help="The most right decisions (default), or the best mean recall over the classes.",
@@ -23,8 +29,9 @@ from edge.cli.stopping import Signals, drop_unwritten, when_reader_leaves
 @click.option("--start-prior", type=PATH, metavar="FILE", help="From `edge prior`, or a CSV.")
 @click.option("--output", type=PATH, metavar="FILE.jsonl", help="Append the events to this file.")
 @click.option("--record", type=PATH, metavar="SCORES.npz", help="Save scores for `edge tune`.")
+@click.option("--history", type=PATH, metavar="DIR", help="Keep events, crops and lessons.")
 @click.option("--state", type=PATH, metavar="DIR", help="Remember the prior between runs.")
-@click.option("--web", metavar="HOST:PORT", help="Serve the live page.")
+@click.option("--web", metavar="HOST:PORT", help="Serve the page.")
 def command(config_file: Path | None, **flags: Any) -> None:
     """Classify a camera, a video or photos, and adapt to the site.
 

@@ -16,8 +16,10 @@ def _spans(context: click.Context, option: click.Parameter, texts: tuple[str, ..
 
 
 @click.command()
-@click.argument("scores", type=PATH, metavar="SCORES.npz")
-@click.option("--truth", type=PATH, metavar="FILE.csv", help="What the recording really showed.")
+@click.argument("scores", type=PATH, metavar="SCORES.npz|HISTORY")
+@click.option(
+    "--truth", type=PATH, metavar="FILE.csv|HISTORY", help="What the recording really showed."
+)
 @click.option("--model", type=PATH, metavar="DIR", help="Use this model's present calibration.")
 @click.option("--camera", metavar="NAME", help="Which camera, if the recording has several.")
 @click.option(

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from edge.config.document import Document, Keys
 from edge.config.fields import Section, is_off
+from edge.config.project import Project
 from edge.config.schema import RunConfig
 from edge.core.errors import InputError, suggest
+from edge.core.limits import MAX_CAMERAS
+
+S = TypeVar("S", bound=Section)
 
 FLAG_KEYS: dict[str, Keys] = {
     "model": ("model",),
@@ -22,6 +26,8 @@ FLAG_KEYS: dict[str, Keys] = {
     "window": ("tracker", "window"),
     "solve_every": ("tracker", "solve_every"),
     "reject_below": ("tracker", "reject_below"),
+    "reject_unknown": ("tracker", "reject_unknown"),
+    "history": ("history", "folder"),
     "goal": ("tracker", "goal"),
     "start_prior": ("tracker", "start_prior"),
     "state": ("state",),
@@ -36,15 +42,26 @@ def load_config(path: Path | None, **flags: Any) -> RunConfig:
     """The config in `path`, with each flag that is not None in place of its key."""
     document = Document(path)
     flags = {flag: value for flag, value in flags.items() if value is not None}
-    context = {"folder": path.parent if path else "", "flags": [FLAG_KEYS[f][-1] for f in flags]}
+    return _validated(RunConfig, document, flags)
+
+
+def load_project(path: Path) -> Project:
+    return _validated(Project, Document(path), {})
+
+
+def _validated(schema: type[S], document: Document, flags: Mapping[str, Any]) -> S:
+    folder = document.path.parent if document.path else ""
+    context = {"folder": folder, "flags": [FLAG_KEYS[flag][-1] for flag in flags]}
     try:
-        return RunConfig.model_validate(_with_flags(document.values, flags), context=context)
+        return schema.model_validate(_with_flags(document.values, flags), context=context)
     except ValidationError as error:
         # A misspelt key also leaves the right one missing. The misspelling is the cause.
         fault = min(error.errors(), key=lambda fault: CAUSES_FIRST.get(fault["type"], 2))
         keys = tuple(str(key).lower() for key in fault["loc"])
         place = _flag(keys, flags) or _line(keys, document)
-        raise InputError(f"{place}{_explain(fault).rstrip('.')}.".replace("?.", "?")) from None
+        raise InputError(
+            f"{place}{_explain(fault, schema).rstrip('.')}.".replace("?.", "?")
+        ) from None
 
 
 def _with_flags(values: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,12 +104,12 @@ def _line(location: Keys, document: Document) -> str:
     return f"{document.path}, line {document.lines[keys]}, {'.'.join(keys)}: "
 
 
-def _explain(fault: ErrorDetails) -> str:
+def _explain(fault: ErrorDetails, schema: type[Section]) -> str:
     """What is wrong, without the value unless it is one that cannot be a secret."""
     key = str(fault["loc"][-1]) if fault["loc"] else ""
     match fault["type"]:
         case "extra_forbidden":
-            return f"there is no key {key!r} here.{_nearest_key(key, fault['loc'][:-1])}"
+            return f"there is no key {key!r} here.{_nearest_key(key, fault['loc'][:-1], schema)}"
         case "missing":
             flag = f"--{key}, or " if fault["loc"] == FLAG_KEYS.get(key) else ""
             return f"no {key} is given. Give {flag}the key {key!r}"
@@ -102,6 +119,8 @@ def _explain(fault: ErrorDetails) -> str:
             choices = fault["ctx"]["expected"]
             nearest = suggest(str(fault["input"]), choices.split("'")[1::2])
             return f"{fault['input']!r} is none of {choices}.{nearest}"
+        case "too_long" if key == "cameras":
+            return f"{fault['ctx']['actual_length']} cameras are over the limit of {MAX_CAMERAS}"
         case "bool_parsing":
             return f"write on or off, not {fault['input']!r}"
         case "model_type" | "dict_type":
@@ -111,8 +130,8 @@ def _explain(fault: ErrorDetails) -> str:
     return f"{message}, but is {fault['input']!r}" if is_number else message
 
 
-def _nearest_key(key: str, sections: tuple[str | int, ...]) -> str:
-    known = list(_known_keys(RunConfig, ()))
+def _nearest_key(key: str, sections: tuple[str | int, ...], schema: type[Section]) -> str:
+    known = list(_known_keys(schema, ()))
     beside = [k[-1] for k in known if len(k) == len(sections) + 1 and k[:-1][:1] == sections[:1]]
     elsewhere = [k for k in known if k[-1] == key]
     if elsewhere and key not in beside:

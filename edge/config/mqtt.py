@@ -3,9 +3,9 @@
 import re
 import socket
 from ipaddress import ip_address
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from edge.config.fields import ConfigPath, FromEnvironment, OrOff, Secret, Section
 
@@ -33,6 +33,11 @@ def _prefix(text: str) -> str:
     return text
 
 
+def _protocol(version: object) -> str:
+    text = str(version).strip().lower().removeprefix("v")
+    return {"5.0": "5", "311": "3.1.1"}.get(text, text)
+
+
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), FromEnvironment
 ]
@@ -54,6 +59,7 @@ class MqttConfig(Section):
 
     host: Annotated[Name, AfterValidator(_host)]
     port: int | None = Field(None, ge=1, le=65_535)
+    protocol: Annotated[Literal["5", "3.1.1"], BeforeValidator(_protocol)] = "5"
     username: Secret | None = None
     password: Secret | None = None
     tls: bool | None = None
@@ -65,6 +71,8 @@ class MqttConfig(Section):
     queue: int = Field(10_000, ge=1, le=MAX_QUEUE_EVENTS)
     discovery: bool = True
     discovery_prefix: Prefix = "homeassistant"
+    pictures: bool = True  # the latest crop, which is sent only with discovery
+    teach: bool = False
     fleet: Annotated[FleetConfig | None, OrOff] = None
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""The config sections of the event log, the live page, snapshots and the annotated video."""
+"""The config sections of the outputs that lie on the device itself."""
 
 import os
 import re
@@ -8,7 +8,8 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, SecretStr, field_validator, model_validator
 
-from edge.config.fields import ConfigPath, FromEnvironment, Secret, Section
+from edge.config.fields import ConfigPath, FromEnvironment, OrOff, Secret, Section
+from edge.priors.span import Span
 
 TOKEN_VARIABLE = "EDGE_WEB_TOKEN"
 MAX_CAP_MB = 10**8  # 100 TB
@@ -48,6 +49,25 @@ class VideoConfig(Section):
     max_mb: float = Field(2000, ge=10, le=MAX_CAP_MB)  # the encoder would overshoot a smaller cap
     frames_per_s: int = Field(15, ge=1, le=60)
     font: ConfigPath | None = None
+
+
+class HistoryConfig(Section):
+    shorthand = "folder"
+
+    folder: ConfigPath
+    max_mb: float = Field(5000, ge=10, le=MAX_CAP_MB)
+    max_age: Annotated[str | None, OrOff] = None
+
+    @property
+    def max_age_s(self) -> float | None:
+        return Span.parse(self.max_age).duration_s if self.max_age else None
+
+    @field_validator("max_age")
+    @classmethod
+    def _check_age(cls, age: str | None) -> str | None:
+        if age and not Span.parse(age).duration_s:
+            raise ValueError(f"give it a unit, as in {age}d")
+        return age
 
 
 def is_loopback(host: str) -> bool:

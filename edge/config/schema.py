@@ -15,7 +15,7 @@ from pydantic import (
 
 from edge.config.fields import AnyCase, ConfigPath, OrOff, Secret, Section, beside_config
 from edge.config.mqtt import MqttConfig
-from edge.config.outputs import OutputConfig, SnapshotsConfig, VideoConfig, WebConfig
+from edge.config.outputs import HistoryConfig, OutputConfig, SnapshotsConfig, VideoConfig, WebConfig
 from edge.config.watching import Share, Watching
 from edge.core.errors import suggest
 from edge.core.limits import MAX_CAMERAS, MAX_WINDOW_DECISIONS
@@ -73,8 +73,14 @@ class TrackerConfig(Section):
     impossible: ClassList = ()
     protected: ClassList = ()
     reject_below: Annotated[Share | None, OrOff] = None
+    reject_unknown: bool = False
     thresholds: dict[str, Share] = Field(default_factory=dict)
     goal: Annotated[Literal["accuracy", "balanced"], AnyCase] = "accuracy"
+
+    @property
+    def replayable(self) -> dict[str, int | str]:
+        """The keys that are stored with scores, so that a replay can judge what really ran."""
+        return {"method": self.method, "window": self.window, "solve_every": self.solve_every}
 
     @field_validator("method")
     @classmethod
@@ -96,6 +102,7 @@ class RunConfig(Watching):
 
     tracker: TrackerConfig = TrackerConfig()
     state: Annotated[ConfigPath | None, OrOff] = None
+    history: Annotated[HistoryConfig | None, OrOff] = None
     save_every_s: Annotated[float, Field(gt=0)] = 600  # 144 writes a day spare an SD card
 
     output: Annotated[OutputConfig | None, OrOff] = None

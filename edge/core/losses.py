@@ -15,6 +15,7 @@ class Losses:
 
     def __init__(self, output: str) -> None:
         self.count = 0
+        self.fault: str | None = None  # the cause of the last loss, until the next success
         self._output = output
         self._lock = threading.Lock()
         self._warned_s = -math.inf
@@ -22,16 +23,17 @@ class Losses:
 
     def add(self, cause: str | Exception, count: int = 1) -> None:
         """Count a loss, and warn unless that was done a short while ago."""
+        self.fault = reason = str(getattr(cause, "strerror", None) or cause).rstrip(".")
         with self._lock:
             self.count += count
             if time.monotonic() - self._warned_s < QUIET_S:
                 return
             self._warned_s, self._warning_stands = time.monotonic(), True
-        reason = getattr(cause, "strerror", None) or cause
         log.warning("Cannot write %s: %s. Lost so far: %d.", self._output, reason, self.count)
 
     def delivered(self) -> None:
         """Note a success, which ends a standing warning."""
+        self.fault = None
         if self._warning_stands:
             self._warning_stands = False
             log.info("Writing %s again. Lost so far: %d.", self._output, self.count)

@@ -1,7 +1,7 @@
 """A source yields frames, a backend turns a picture into scores, and a sink takes events."""
 
-from collections.abc import Iterator
-from typing import Protocol, runtime_checkable
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -71,6 +71,22 @@ class Viewer(Protocol):
 
     def show(self, camera: str, frame: Frame) -> None:
         """Called on the camera's own thread, before any event of that frame."""
+
+
+@runtime_checkable
+class Periodic(Protocol):
+    """A sink in a `ThreadedSink` that has work to do while no event comes."""
+
+    def tick(self) -> None:
+        """Called about once a second, on the sink's thread."""
+
+
+class Areas(Protocol):
+    """Each camera's `region` and `ignore`, as a config gives them. Safe from any thread."""
+
+    def get(self, camera: str) -> dict[str, Any]: ...
+
+    def set(self, camera: str, areas: Mapping[str, Any]) -> None: ...
 
 
 def infer(backend: Backend, picture: np.ndarray, fusion: Fusion) -> Scores:

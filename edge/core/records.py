@@ -3,14 +3,21 @@
 import uuid
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
 
+from edge.core.errors import InputError
+from edge.core.lessons import Observation, is_nothing
+
 Precision = Literal["fp32", "fp16", "int8"]
 Interpolation = Literal["bilinear", "bicubic"]
+Fit = Literal["crop", "stretch", "pad"]  # how a picture of another shape is brought to the model's
 Polygon = tuple[tuple[float, float], ...]  # corners, in fractions of the width and the height
 
+NEVER = -1e30  # stands for log 0, which is not finite: no score in float32 use makes up for it
+UNKNOWN_FROM = 0.98  # the novelty that 1 in 50 pictures of a known class reaches
 DEFAULT_MIN_AREA = 0.002  # of the region, for a thing's box. A classifier sees little in less
 
 
@@ -24,6 +31,7 @@ class Preprocessing:
     mean: tuple[float, float, float]  # RGB, for pixel values from 0 to 1
     std: tuple[float, float, float]
     interpolation: Interpolation = "bilinear"
+    fit: Fit = "crop"
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,7 @@ class Frame:
     captured_s: float  # time.perf_counter() when it was read, for latency
     file: str | None = None
     boxes: Mapping[str, Region] = field(default_factory=dict)  # the visits in view, by their ids
+    taken_at: datetime | None = None  # with no offset if the camera gave none
 
     def cut(self, region: Region) -> np.ndarray:
         """A part of the picture, which is not a copy."""
@@ -76,6 +85,7 @@ class Sighting:
     began: float  # when it was first and last seen, as `Frame.timestamp`. It may still be there
     ended: float
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    files: tuple[str, ...] = ()  # of a memory card's burst or clip
 
     @classmethod
     def of_frame(cls, frame: Frame, region: Region) -> "Sighting":
@@ -83,23 +93,64 @@ class Sighting:
 
 
 @dataclass(frozen=True, eq=False)
-class Fusion:
-    """What the engine ranks by: logits × inverse_temperature + log_prior.
+class Correction:
+    """What lessons add to the score of class k: weights[rows[k]] · the unit-length embedding."""
 
-    `log_prior` is never changed in place, so a backend uploads it only when it is another array.
+    weights: np.ndarray  # R × D, float32. Row 0 is zeros, for the classes with no correction
+    rows: np.ndarray  # int32: one for each of the model's classes, and then for each taught one
+    model_weight: float = 1.0  # how far the model's own scores are believed
+
+
+@dataclass(frozen=True, eq=False)
+class Fusion:
+    """What the engine ranks by: logits × inverse_temperature + correction + log_prior.
+
+    With a correction, the logits become log-probabilities, beside which a taught class has 0.
+    No array is changed in place, so a backend uploads one only when it is another array.
     """
 
-    log_prior: np.ndarray  # K, float32
+    log_prior: np.ndarray  # float32: one for each of the model's classes, then each taught one
     inverse_temperature: float = 1.0
+    correction: Correction | None = None
+
+    def apply(self, logits: np.ndarray, embedding: np.ndarray | None) -> np.ndarray:
+        """In NumPy, the scores that the engine ranks by, but for a constant."""
+        tempered = logits * self.inverse_temperature
+        if self.correction is None:
+            return tempered + self.log_prior
+        if embedding is None:
+            raise InputError("Once there are lessons, each picture needs its embedding.")
+        by_row = np.einsum("rd,d->r", self.correction.weights, unit(embedding))
+        scores = by_row[self.correction.rows] + self.log_prior.astype(float)
+        if len(logits):
+            scores[: len(logits)] += self.correction.model_weight * log_softmax(tempered)
+        return scores
+
+
+def log_softmax(scores: np.ndarray) -> np.ndarray:
+    scores = scores - scores.max()
+    return scores - np.log(np.exp(scores).sum())
+
+
+def unit(embeddings: np.ndarray) -> np.ndarray:
+    """Each embedding at length 1, as the engine scales it."""
+    embeddings = np.asarray(embeddings, np.float32)
+    return embeddings / np.sqrt(np.square(embeddings).sum(axis=-1, keepdims=True) + 1e-12)
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
     """The engine's outputs for one picture. The arrays belong to the receiver."""
 
-    logits: np.ndarray  # K, float32, before calibration and prior
+    logits: np.ndarray  # K, float32, before calibration, correction and prior
     top_indices: np.ndarray  # the fused ranking, best first
     top_probabilities: np.ndarray
+    embedding: np.ndarray | None = None  # D, float32. A version 1 model folder gives none
+
+    @property
+    def are_finite(self) -> bool:
+        parts = self.logits, self.top_probabilities, self.embedding
+        return all(np.isfinite(part).all() for part in parts if part is not None)
 
 
 @dataclass(frozen=True)
@@ -134,14 +185,31 @@ class Event:
     index: int | None
     label: str | None
     confidence: float
-    raw_index: int
-    raw_label: str
+    raw_index: int | None  # None only while a bare backbone has no class
+    raw_label: str | None
     top: tuple[Candidate, ...]
     tracker_state: str
     logits: np.ndarray
     box: Region = Region()
     crop: Region = Region()
     began: float | None = None  # None stands for the frame's own timestamp
+    novelty: float | None = None
+    is_unknown: bool = False  # why it was rejected, if it was not for being unsure
+    files: tuple[str, ...] = ()
+    observation: Observation | None = None  # what a later lesson on it needs
+
+    @property
+    def reason(self) -> str | None:
+        return None if self.index is not None else "unknown" if self.is_unknown else "unsure"
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether it has a label, and the prior made that another than the raw one."""
+        return self.index not in (None, self.raw_index)
+
+    @property
+    def is_ignored(self) -> bool:
+        return is_nothing(self.label)
 
     def to_dict(self) -> dict[str, Any]:
         """The event as users' programs receive it."""
@@ -160,11 +228,18 @@ class Event:
             "box": [round(side, 4) for side in astuple(self.box)],
             "began": round(self.frame.timestamp if self.began is None else self.began, 3),
         }
-        if self.frame.file is not None:
-            fields["file"] = self.frame.file
-        if self.index is None:
-            fields["reason"] = "unsure"
-        return fields
+        optional = {
+            "taken_at": self.frame.taken_at and iso_time(self.frame.taken_at),
+            "file": self.frame.file,
+            "files": list(self.files) or None,
+            "novelty": self.novelty and round(self.novelty, 4),
+            "reason": self.reason,
+        }
+        return fields | {name: value for name, value in optional.items() if value is not None}
+
+
+def iso_time(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,11 +254,14 @@ class CameraStatus:
     reconnects: int
     frames_per_s: float  # over the last few seconds
     events: int
-    changed: int  # decisions that the prior changed
+    changed: int  # events whose label the prior changed
     rejected: int
     tracker: TrackerStatus
     prior: np.ndarray
     view_fault: str | None = None  # why the gate can give no events for now
+    fault: str | None = None  # why it is not connected
+    ignored: int = 0  # sightings of "nothing of interest", which are not events
+    taught: tuple[str, ...] = ()  # the classes that follow the model's own in `prior`
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,3 +274,5 @@ class RunStatus:
     cameras: tuple[CameraStatus, ...]
     lost: dict[str, int] = field(default_factory=dict)  # what each output could not deliver
     fleet_ignored: int = 0  # the group's messages that could not be used at the start
+    faults: dict[str, str] = field(default_factory=dict)  # why the history or state is not stored
+    notices: tuple[str, ...] = ()  # recent faults that have been mended

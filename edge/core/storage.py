@@ -3,7 +3,8 @@
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
@@ -74,3 +75,24 @@ def _plain_target(path: Path) -> Path:
     if path.exists() and not path.is_file():
         raise OSError(errno.EINVAL, "it is not a plain file", str(path))
     return Path(os.path.realpath(path))
+
+
+def set_aside(file: Path, *companions: str) -> Path:
+    """Rename a file that cannot be used to the first free name, so that nothing is ever lost.
+
+    Files whose names add one of `companions` to its own go with it.
+    """
+    names = (file.with_name(f"{file.name}.aside-{number}") for number in count(1))
+    aside = next(name for name in names if not name.exists())
+    for ending in (*companions, ""):
+        with suppress(FileNotFoundError):
+            Path(f"{file}{ending}").rename(f"{aside}{ending}")
+    return aside
+
+
+def is_open_as(path: Path, opened: os.stat_result) -> bool:
+    """False once an open file has been moved or deleted, as people do to free a disk."""
+    try:
+        return os.path.samestat(path.stat(), opened)
+    except OSError:
+        return False

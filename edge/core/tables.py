@@ -7,6 +7,8 @@ from pathlib import Path
 from edge.core.errors import InputError
 from edge.core.storage import read_text
 
+FORMULA_STARTS = ("=", "+", "-", "@")
+
 
 def read_rows(path: Path) -> list[tuple[int, list[str]]]:
     """Each row that holds anything, as its line number and its trimmed cells.
@@ -29,3 +31,10 @@ def read_rows(path: Path) -> list[tuple[int, list[str]]]:
 def _split(text: str, separator: str) -> list[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     return [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+
+
+def as_cell(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
+    return (
+        f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS) else cell
+    )

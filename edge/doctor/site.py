@@ -66,7 +66,7 @@ def _model(config: RunConfig) -> Iterator[Finding]:
         reference = OnnxRuntimeBackend(folder.graph_path)
         grey = np.full(reference.picture_shape, 128, np.uint8)
         scores = infer(reference, grey, Fusion(np.zeros(reference.num_classes, np.float32)))
-        if not np.isfinite(scores.logits).all():
+        if not scores.are_finite:
             raise InputError(f"{folder.path} gives scores that are not finite.")
     except (EdgeError, OSError) as error:
         fix = "Point `model` at a folder that `edge export` wrote."

@@ -11,6 +11,7 @@ MOST_REPEATS = 0.1  # a few equal rows can be an INT8 model's rounding, and chan
 
 def cautions(sample: Sample, *, calibrated: bool, in_order: bool) -> Iterator[str]:
     """For work that uses the model's calibration or not, and the rows' order or not."""
+    yield from sample.cautions
     scores = sample.scores
     if scores.logits.min() >= 0 and np.allclose(scores.logits.sum(axis=1), 1, atol=0.01):
         yield (

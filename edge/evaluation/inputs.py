@@ -11,6 +11,8 @@ from edge.evaluation.truth import read_truth
 from edge.priors.calibration import Calibration
 from edge.priors.rules import ClassRules
 from edge.run.classifier import Classifier
+from edge.store.history import is_history
+from edge.store.history.samples import as_photos, as_scores, truth_of
 from edge.store.scores import UNKNOWN, ScoreSet
 
 CALIBRATION_PHOTOS = "photos"  # their digests travel with the calibration's arrays
@@ -24,6 +26,7 @@ class Sample:
     units: np.ndarray  # the rows of one visit, or the copies of one photo, share a number
     noun: str  # what the units are: "photos" or "visits"
     rules: ClassRules | None = None  # for every method but the control
+    cautions: tuple[str, ...] = ()  # about its truth
 
     @classmethod
     def of(cls, scores: ScoreSet, truth: Path | None = None) -> "Sample":
@@ -34,12 +37,15 @@ class Sample:
                 f"but their calibration has {calibration.num_classes}."
             )
         labels = np.full(len(scores), UNKNOWN) if scores.labels is None else scores.labels
-        if truth:
-            labels, lines = read_truth(truth, scores)
+        cautions: tuple[str, ...] = ()
+        if truth and is_history(truth):
+            labels = truth_of(truth, scores)
+        elif truth:
+            labels, lines, cautions = read_truth(truth, scores)
             # A line for each decision does not say which decisions belong together.
             if np.bincount(lines[labels != UNKNOWN]).max() > 1:
-                return cls(scores, calibration, labels, lines, "visits")
-        return cls(scores, calibration, labels, *_units(scores, labels))
+                return cls(scores, calibration, labels, lines, "visits", cautions=cautions)
+        return cls(scores, calibration, labels, *_units(scores, labels), cautions=cautions)
 
     @property
     def labelled(self) -> np.ndarray:
@@ -76,7 +82,7 @@ class Sample:
 
 def load_scores(path: Path, model: Path | None = None, camera: str | None = None) -> ScoreSet:
     """One camera's rows of a scores file, with the calibration of `model` if that is given."""
-    scores = _one_camera(ScoreSet.load(path), camera, path)
+    scores = _one_camera(as_scores(path) if is_history(path) else ScoreSet.load(path), camera, path)
     if not model:
         return scores
     classifier = Classifier.open(model)
@@ -86,7 +92,8 @@ def load_scores(path: Path, model: Path | None = None, camera: str | None = None
 
 def score_photos(model: Path, photos: Path, backend: str) -> ScoreSet:
     classifier = Classifier.open(model)
-    return _with_calibration(classifier.score_photos(photos, backend), classifier)
+    with as_photos(photos, classifier.folder.labels) as folder:
+        return _with_calibration(classifier.score_photos(folder, backend), classifier)
 
 
 def _with_calibration(scores: ScoreSet, classifier: Classifier) -> ScoreSet:

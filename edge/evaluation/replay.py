@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.core.errors import InputError
-from edge.decide.decider import Decider
+from edge.decide.decider import Decider, LabelledDecision
 from edge.evaluation.inputs import Sample
 from edge.priors.calibration import Calibration
 from edge.priors.span import Span
-from edge.priors.tracker import Decision
 
 NEED_CALIBRATION = ("inverse", "qp")
 COST_DECISIONS = 1_000  # fills the default window
@@ -40,7 +39,7 @@ class Cost:
 
 def replay(
     sample: Sample, rows: Iterable[int], setting: Setting, calibration: Calibration | None
-) -> Iterator[tuple[Decision, np.ndarray]]:
+) -> Iterator[tuple[LabelledDecision, np.ndarray]]:
     """Each row's decision from a cold start, and the prior that it was made under."""
     logits, times = sample.scores.logits, sample.scores.times
     decider = Decider(

@@ -34,9 +34,9 @@ class Request:
     camera: str | None = None
     site: str | None = None
     against: Path | None = None
-    method: str = Setting.method
-    window: int | str = Setting.window
-    solve_every: int | str = Setting.solve_every
+    method: str | None = None  # these three default to what ran, if the scores say so
+    window: int | str | None = None
+    solve_every: int | str | None = None
     goal: Goal = "accuracy"
     protected: tuple[str, ...] = ()
     calibration: str | None = None
@@ -61,9 +61,8 @@ class Request:
 def evaluate(request: Request) -> str:
     """Write the files that were asked for, and return the text for the terminal."""
     _check_outputs(request)
-    check_spans(
-        (request.window, request.solve_every), has_times=not request.photos
-    )  # before long work
+    spans = filter(None, (request.window, request.solve_every))
+    check_spans(spans, has_times=not request.photos)  # before long work
     rival = load_scores(request.against, camera=request.camera) if request.against else None
     if request.photos:
         scores = score_photos(request.source, request.photos, request.backend)
@@ -118,7 +117,7 @@ def _run_study(
     plan, rival = _plan(request, sample), None
     if request.against and rival_scores:
         other = sample.paired_with(rival_scores, request.against)
-        other_study = run_study(other, _plan(request, other), (CONTROL, request.method))
+        other_study = run_study(other, _plan(request, other), (CONTROL, plan.setting.method))
         rival = request.against.name, other_study
     study = run_study(sample, plan, METHODS)
     findings = find(study, request.wanted_error, request.seed, rival)
@@ -143,15 +142,24 @@ def _plan(request: Request, sample: Sample) -> Plan:
     calibration = request.calibration or usual
     if calibration == "model" and not sample.calibration:
         raise InputError("The scores come with no calibration. Give a calibrated --model.")
-    if calibration == "none" and request.method in NEED_CALIBRATION:
+    setting = _setting(request, sample, in_order=not splitting)
+    if calibration == "none" and setting.method in NEED_CALIBRATION:
         raise InputError(
-            f"The method {request.method} needs a calibration. Give a calibrated --model, "
+            f"The method {setting.method} needs a calibration. Give a calibrated --model, "
             "or --calibration fit."
         )
     names = ClassNames(sample.scores.classes)
     typed = [] if request.site is None else request.site.strip(" ,").split(",")
     site = {names.find(name.strip()) for name in typed}
     has_times = not splitting and sample.scores.times is not None
-    check_spans((request.window, request.solve_every), has_times)
-    setting = Setting(request.method, request.window, request.solve_every)
+    check_spans((setting.window, setting.solve_every), has_times)
     return Plan(setting, splitting, calibration, sorted(site))
+
+
+def _setting(request: Request, sample: Sample, in_order: bool) -> Setting:
+    """What was asked for, or else what ran. A run with no adaptation leaves nothing to judge."""
+    ran = sample.scores.tracker
+    if not in_order or ran.get("method") not in METHODS[1:]:
+        ran = {}
+    asked = {key: value for key in vars(Setting()) if (value := getattr(request, key))}
+    return Setting(**{**ran, **asked})

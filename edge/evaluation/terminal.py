@@ -12,6 +12,7 @@ from typing import Any
 from tabulate import tabulate
 
 from edge.core.storage import atomic_write
+from edge.core.tables import as_cell
 from edge.evaluation import tables
 from edge.evaluation.confusion_view import view
 from edge.evaluation.contexts import Experiment
@@ -22,7 +23,6 @@ from edge.evaluation.verdict import Verdict
 
 JSON_VERSION = 1
 WIDTH = 96
-FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_text(verdict: Verdict, shown: Iterable[Table]) -> str:
@@ -71,7 +71,6 @@ def write_class_csv(path: Path, classes: Iterable[ClassResult]) -> None:
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(field.name for field in fields(ClassResult))
     for label, *figures in map(astuple, classes):
-        # A leading apostrophe keeps a spreadsheet from running the label as a formula.
-        writer.writerow(["'" * label.lstrip().startswith(FORMULA_STARTS) + label, *figures])
+        writer.writerow([as_cell(label), *figures])
     with atomic_write(path) as file:
         file.write(text.getvalue().encode("utf-8-sig", "replace"))  # the mark is for Excel

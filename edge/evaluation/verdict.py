@@ -1,5 +1,6 @@
 """The plain answer, and what it does and does not rest on."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -104,7 +105,13 @@ def with_rival(verdict: Verdict, name: str, change: Comparison, other: Study) ->
 def _tested(study: Study) -> str:
     plan, sample, units = study.plan, study.sample, study.decisions[CONTROL].units
     if plan.splitting is None:
-        how = f"The recording was replayed in order from a cold start, with {plan.setting}."
+        how = (
+            f"The recording{_origin(sample)} was replayed in order from a cold start, "
+            f"with {plan.setting}."
+        )
+        if ran := sample.scores.tracker.get("method"):
+            is_same = ran == plan.setting.method
+            how += " That is the method that ran." if is_same else f" The run itself used {ran}."
         if unlabelled := np.count_nonzero(~sample.labelled):
             how += f" Decisions that were watched but have no truth: {unlabelled:,}."
         if len(np.unique(units)) < len(units):
@@ -118,6 +125,17 @@ def _tested(study: Study) -> str:
     if absent := np.count_nonzero(study.true_mix == 0):
         how += f" Harm to the classes that never came ({absent:,}) was not measured."
     return f"{how} {CALIBRATIONS[plan.calibration]}"
+
+
+def _origin(sample: Sample) -> str:
+    scores, text = sample.scores, ""
+    if scores.cameras is not None:
+        text += f" of the camera {str(scores.cameras[0])!r}"
+    if scores.timestamps is not None:
+        ends = np.clip([scores.timestamps.min(), scores.timestamps.max()], 0, 2e11)
+        first, last = (time.strftime("%Y-%m-%d %H:%M", time.localtime(end)) for end in ends)
+        text += f", from {first} to {last},"
+    return text
 
 
 def _cautions(study: Study) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The part of a user's model that is kept: one picture in, the scores before any Softmax out."""
+"""The part of a user's model that is kept: one picture in, its scores and its embedding out."""
 
 import logging
 import re
@@ -6,6 +6,7 @@ import re
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper, shape_inference
 
+from edge.model.embedding import add_pooling
 from edge.model.graph import add_prefix, prune, replace
 from edge.model.head import Head
 from edge.model.picture import PictureInput, first_steps
@@ -16,8 +17,13 @@ log = logging.getLogger(__name__)
 PREFIX = "model/"
 
 
-def cut_backbone(source: ModelProto, picture: PictureInput, head: Head) -> ModelProto:
-    """A copy of `source` with a fixed input shape and one float output, named under PREFIX."""
+def cut_backbone(
+    source: ModelProto, picture: PictureInput, head: Head | None, embedding: str
+) -> ModelProto:
+    """A copy of `source` with a fixed input shape, named under PREFIX.
+
+    Its outputs are rows of floats: `scores` if there is a head, and then `features`.
+    """
     model = ModelProto()
     model.CopyFrom(source)
     graph = model.graph
@@ -29,19 +35,24 @@ def cut_backbone(source: ModelProto, picture: PictureInput, head: Head) -> Model
     if picture.batch > 1:
         _reshape_one_picture(model, picture.batch)
     add_prefix(graph, PREFIX)
-    graph.initializer.append(numpy_helper.from_array(np.array([1, -1], np.int64), "one_row"))
-    graph.node.extend(
-        [
-            helper.make_node("Reshape", [PREFIX + head.tensor, "one_row"], ["row"], "row"),
-            helper.make_node("Cast", ["row"], ["scores"], "scores", to=TensorProto.FLOAT),
-        ]
-    )
-    width = 1 if head.form == "binary" else head.num_classes
-    replace(graph.output, [helper.make_tensor_value_info("scores", TensorProto.FLOAT, [1, width])])
+    kept = dict.fromkeys([PREFIX + embedding, *([PREFIX + head.tensor] if head else [])])
+    replace(graph.output, map(helper.make_empty_tensor_value_info, kept))
     prune(graph)
     model = portable(model)
+    del model.graph.output[:]
+    if head:
+        _add_scores(model, PREFIX + head.tensor, 1 if head.form == "binary" else head.num_classes)
+    add_pooling(model, PREFIX + embedding, "features")
     _warn_of_tensorrt_limits(model)
     return shape_inference.infer_shapes(model)
+
+
+def _add_scores(model: ModelProto, tensor: str, width: int) -> None:
+    graph = model.graph
+    graph.initializer.append(numpy_helper.from_array(np.array([-1, width], np.int64), "as_row"))
+    graph.node.append(helper.make_node("Reshape", [tensor, "as_row"], ["row"], "row"))
+    graph.node.append(helper.make_node("Cast", ["row"], ["scores"], "scores", to=TensorProto.FLOAT))
+    graph.output.append(helper.make_tensor_value_info("scores", TensorProto.FLOAT, [1, width]))
 
 
 def _warn_of_tensorrt_limits(model: ModelProto) -> None:

@@ -15,13 +15,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from edge.core.errors import InputError
 from edge.core.records import Precision, Preprocessing
 from edge.core.storage import atomic_write, read_text
 
-FORMAT = 1
+FORMAT = 2  # 1 had no embedding, and so cannot be taught
 MANIFEST = "manifest.json"
 DIGEST_LETTERS = 16  # 64 bits: against accidents, not attackers
 GRAPH_PATTERN = f"fused-{'[0-9a-f]' * DIGEST_LETTERS}.onnx"
@@ -47,12 +47,14 @@ class Manifest(BaseModel):
     channels: Channels
     preprocessing: Preprocessing
     checksum: str = ""
-    labels: tuple[Annotated[str, StringConstraints(pattern=r"\S")], ...] = Field(min_length=2)
+    labels: tuple[Annotated[str, StringConstraints(pattern=r"\S")], ...]  # none for a backbone
 
     @property
     def identity(self) -> str:
         """Equal for two exports that compute the same scores, but for their precision."""
-        fixed = [self.source_digest, self.channels, vars(self.preprocessing), len(self.labels)]
+        # Version 1 had no `fit`, and what it stored is still for the same model.
+        steps = {k: v for k, v in vars(self.preprocessing).items() if (k, v) != ("fit", "crop")}
+        fixed = [self.source_digest, self.channels, steps, len(self.labels)]
         return digest_of(json.dumps(fixed).encode())
 
     def sealed(self) -> "Manifest":
@@ -92,6 +94,10 @@ class ModelFolder:
     @property
     def preprocessing(self) -> Preprocessing:
         return self.manifest.preprocessing
+
+    @property
+    def has_embedding(self) -> bool:
+        return self.manifest.format >= 2
 
     @property
     def precision(self) -> Precision:
@@ -180,7 +186,9 @@ def _read_manifest(path: Path) -> Manifest:
     try:
         version = _Versioned.model_validate_json(text).format
         if version > FORMAT:
-            raise InputError(f"{path} has format {version}; this edge reads {FORMAT}. Upgrade it.")
+            raise InputError(
+                f"{path} has format {version}; this edge reads up to {FORMAT}. Upgrade it."
+            )
         manifest = Manifest.model_validate_json(text)
     except ValidationError as error:
         fault = error.errors()[0]

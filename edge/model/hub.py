@@ -1,10 +1,11 @@
-"""A timm model from the Hugging Face hub, as ONNX, with its own labels and preprocessing."""
+"""A model from the Hugging Face hub, as ONNX, with its own labels and preprocessing."""
 
 import io
 import json
 import logging
 import re
 import warnings
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,69 +15,52 @@ import onnx
 from edge.core.errors import InputError
 from edge.model.check import TOLERANCE
 from edge.model.graph import open_session, refusing
-from edge.model.labels import checked
-from edge.model.picture import InputOptions
-from edge.model.source import NEWEST_OPSET, Original
+from edge.model.source import NEWEST_OPSET, OTHER_FORMATS, Original
 
 log = logging.getLogger(__name__)
 
-# Only these two forms reach the network, so that a mistyped path is never sent to the hub.
-HUB_NAME = re.compile(r"(?:hf[-_]hub:|(?=timm/))([\w.-]+/[\w.-]+)(?<!\.onnx)")
-# A hub config can also name a file or an address to unpickle; nothing but these is passed on.
-PREPROCESSING_KEYS = ("input_size", "fixed_input_size", "interpolation", "crop_pct", "mean", "std")
+HUB_NAME = re.compile(r"(hf[-_]hub:)?(\w[\w.-]*/\w[\w.-]*)")
+USUAL_FOLDERS = ("checkpoints", "data", "engines", "model", "models", "output", "runs", "weights")
+FILE_SUFFIXES = (".onnx", *(suffix for suffixes in OTHER_FORMATS for suffix in suffixes))
 
 
 def repository(name: str) -> str | None:
-    """The hub repository that `name` stands for, or None if it is a path."""
+    """The hub repository that `name` stands for, or None if it is a path.
+
+    A mistyped path is not sent to the hub: it starts as a folder does, or ends as a file does.
+    """
     match = HUB_NAME.fullmatch(name)
-    return match[1] if match and not Path(name).exists() else None
+    if not match or name.lower().endswith(FILE_SUFFIXES) or Path(name).exists():
+        return None
+    is_marked = match[1] or name.startswith("timm/")
+    is_local = Path(name).parent.exists() or name.split("/")[0].lower() in USUAL_FOLDERS
+    return match[2] if is_marked or not is_local else None
 
 
 def load(name: str, size: int | None) -> Original:
-    log.info("Loading %s with timm.", name)
-    try:
-        import timm
-        from safetensors.torch import load_file
-    except ImportError as error:
-        raise InputError(
-            f"Exporting {name} needs torch and timm. In edge's source folder, run "
-            "`pip install '.[hub]'`."
-        ) from error
-    config_path, weights_path = _download(name, "config.json"), _download(name, "model.safetensors")
-    with refusing(f"{name} is not a model that timm {timm.__version__} can load"):
-        config = json.loads(config_path.read_bytes())
-        stated = config.get("pretrained_cfg", config)
-        if not timm.is_model(config.get("architecture", "")):
-            raise ValueError("its config.json names no architecture of timm's")
-        settings = {key: stated[key] for key in PREPROCESSING_KEYS if key in stated}
-        classes = config.get("num_classes", stated.get("num_classes"))
-        if classes == 0:
-            raise InputError(f"{name} is a backbone with no classifier. Train a head on it first.")
-        network = timm.create_model(
-            config["architecture"],
-            pretrained=True,
-            pretrained_cfg=settings
-            | {"state_dict": load_file(weights_path), "num_classes": classes},
-            **_plain_arguments(config) | {"num_classes": classes},
-        )
-        data = timm.data.resolve_data_config(model=network)
-        labels = _labels(config, classes, name)
-    if stated.get("crop_mode", "center") != "center":
-        log.warning("%s was tested on uncropped pictures; edge crops the centre.", name)
-    depth, height, width = data["input_size"]
-    options = InputOptions(
-        crop=min(data["crop_pct"], 1.0),
-        mean=(*data["mean"] * 3,)[:3],  # a grey model states one value
-        std=(*data["std"] * 3,)[:3],
-        interpolation="bicubic" if data["interpolation"] == "bicubic" else "bilinear",
-        bgr=False,
-    )
-    with refusing(f"torch cannot export {name} at {size or width}×{size or height} pixels"):
-        model = to_onnx(network, (1, depth, size or height, size or width))
-    return Original(name, model, labels, options)
+    log.info("Loading %s from the hub.", name)
+    require(name, "torch", "timm", "huggingface_hub")
+    with refusing(f"{name} has no readable config.json"):
+        config = dict(json.loads(download(name, "config.json").read_bytes()))
+    library = "transformers" if "model_type" in config and "architecture" not in config else "timm"
+    require(name, library)
+    return import_module(f"edge.model.hub_{library}").load(name, config, size)
 
 
-def _download(name: str, file: str) -> Path:
+def require(name: str, *modules: str) -> None:
+    for module in modules:
+        try:
+            import_module(module)
+        except Exception as error:  # a torch and a torchvision that do not match raise anything
+            is_absent = isinstance(error, ModuleNotFoundError) and error.name == module
+            cause = "is not installed" if is_absent else f"does not load ({str(error)[:200]})"
+            raise InputError(
+                f"{name} needs {module}, which {cause}. In edge's source folder, run "
+                f"`pip install {'' if is_absent else '--force-reinstall '}'.[hub]'`."
+            ) from error
+
+
+def download(name: str, file: str) -> Path:
     from huggingface_hub import hf_hub_download
 
     with refusing(
@@ -84,23 +68,6 @@ def _download(name: str, file: str) -> Path:
         "Check the name and the network. Pickled weights are never loaded.",
     ):
         return Path(hf_hub_download(name, file))
-
-
-def _plain_arguments(config: dict[str, Any]) -> dict[str, Any]:
-    """The architecture's own arguments, less any that would make timm read other weights."""
-    arguments = config.get("model_args", {}).items()
-    return {key: value for key, value in arguments if not re.search("pretrained|checkpoint", key)}
-
-
-def _labels(config: dict[str, Any], classes: int, name: str) -> tuple[str, ...]:
-    from timm.data import ImageNetInfo, infer_imagenet_subset
-
-    if names := config.get("label_names"):
-        descriptions = config.get("label_descriptions") or {}
-        return checked([descriptions.get(label, str(label)) for label in names], name)
-    if name.startswith("timm/") and (subset := infer_imagenet_subset({"num_classes": classes})):
-        return tuple(map(ImageNetInfo(subset).index_to_description, range(classes)))
-    return ()
 
 
 def to_onnx(network: Any, shape: tuple[int, ...]) -> onnx.ModelProto:

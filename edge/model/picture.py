@@ -3,13 +3,14 @@
 import logging
 import math
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from edge.core.errors import InputError
 from edge.core.limits import MAX_MODEL_SIDE_PX
-from edge.core.records import Interpolation, Preprocessing
+from edge.core.records import Fit, Interpolation, Preprocessing
 from edge.model.folder import Channels
 from edge.model.graph import RESHAPING, declared_shape
 
@@ -35,6 +36,7 @@ class InputOptions:
     std: Triple | None = None
     interpolation: Interpolation | None = None
     bgr: bool | None = None
+    fit: Fit | None = None
 
     def __post_init__(self) -> None:
         if self.size is not None and not 1 <= self.size <= MAX_MODEL_SIDE_PX:
@@ -44,6 +46,10 @@ class InputOptions:
                 f"--crop is the share of the short side to keep, from {MIN_CROP} to 1, "
                 f"not {self.crop:g}."
             )
+        if self.fit not in (None, *get_args(Fit)):
+            raise InputError(f"--fit is crop, stretch or pad, not {self.fit!r}.")
+        if self.fit in ("stretch", "pad") and self.crop not in (None, 1):
+            raise InputError(f"--fit {self.fit} keeps the whole picture, so leave out --crop.")
         if self.mean and not all(0 <= value <= 255 for value in self.mean):
             raise InputError("--mean takes three numbers from 0 to 1, or from 0 to 255.")
         if self.std and not all(1e-6 < value < math.inf for value in self.std):
@@ -52,6 +58,10 @@ class InputOptions:
     def over(self, other: "InputOptions") -> "InputOptions":
         """These options, with `other`'s where they say nothing."""
         said = {name: value for name, value in vars(self).items() if value is not None}
+        if self.fit in ("stretch", "pad"):
+            said["crop"] = 1.0
+        elif self.crop:
+            said["fit"] = "crop"
         return replace(other, **said)
 
 
@@ -111,6 +121,7 @@ def find_picture_input(model: ModelProto, options: InputOptions) -> PictureInput
         float(options.crop or 1),
         *_normalisation(model, options),
         options.interpolation or "bilinear",
+        options.fit or "crop",
     )
     channels: Channels = "grey" if depth == 1 else "bgr" if options.bgr else "rgb"
     if (batch := shape[0] or 1) > MAX_BATCH:

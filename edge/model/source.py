@@ -1,5 +1,6 @@
 """Loading an ONNX file, and bringing it to a form that every supported TensorRT parses."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,9 +23,24 @@ ULTRALYTICS = InputOptions(
     mean=(0, 0, 0), std=(1, 1, 1), bgr=False
 )  # how its classifiers are trained
 OTHER_FORMATS = {
-    "a PyTorch checkpoint": (".pt", ".pth", ".ckpt", ".bin", ".pkl", ".safetensors"),
-    "a TensorFlow model": (".h5", ".keras", ".pb", ".tflite"),
-    "a TensorRT engine": (".engine", ".plan", ".trt"),
+    (".pt", ".pth", ".ckpt", ".bin", ".pkl", ".safetensors"): (
+        "a PyTorch checkpoint. If Ultralytics made it, run `yolo export model={0} format=onnx`. "
+        "Otherwise load it in the code that trained it, and call `torch.onnx.export(model.eval(), "
+        "(torch.zeros(1, 3, 224, 224),), 'model.onnx', opset_version=17)` with its picture size"
+    ),
+    (".tflite",): (
+        "a TensorFlow Lite model. Run `pip install tensorflow tf2onnx`, and then "
+        "`python -m tf2onnx.convert --tflite {0} --opset 17 --output model.onnx`"
+    ),
+    (".h5", ".keras"): (
+        "a Keras model. Run `pip install tensorflow tf2onnx`, and then "
+        "`python -m tf2onnx.convert --keras {0} --opset 17 --output model.onnx`"
+    ),
+    (".pb",): (
+        "a TensorFlow model. Run `pip install tensorflow tf2onnx`, and then `python -m "
+        "tf2onnx.convert --saved-model ITS_FOLDER --opset 17 --output model.onnx`"
+    ),
+    (".engine", ".plan", ".trt"): "a TensorRT engine. Find the ONNX file that it was built from",
 }
 
 
@@ -36,6 +52,11 @@ class Original:
     model: ModelProto
     labels: tuple[str, ...]
     options: InputOptions
+    is_backbone: bool = False  # it is known to have no classifier
+
+    @property
+    def embedding(self) -> str | None:
+        return self.model.graph.output[0].name if self.is_backbone else None
 
 
 def load(path: Path) -> Original:
@@ -44,11 +65,12 @@ def load(path: Path) -> Original:
         raise InputError(f"{path} is a folder. Name the .onnx file itself.")
     if not path.is_file():
         nearest = suggest(path.name, (other.name for other in path.parent.glob("*.onnx")))
-        hub = "" if path.suffix == ".onnx" else " A hub model is timm/NAME or hf-hub:OWNER/NAME."
+        hub = "" if path.suffix == ".onnx" else " A hub model is written OWNER/NAME."
         raise InputError(f"There is no file {path}.{nearest or hub}")
-    for kind, suffixes in OTHER_FORMATS.items():
+    for suffixes, advice in OTHER_FORMATS.items():
         if path.suffix.lower() in suffixes:
-            raise InputError(f"{path} looks like {kind}. Export the model to ONNX first.")
+            how = advice.format(shlex.quote(str(path)))
+            raise InputError(f"{path} looks like {how}. Then export that ONNX file.")
     _check_size(path, path.stat().st_size)
     with refusing(f"{path} is not a whole ONNX model"):
         model = onnx.load(path, format="protobuf", load_external_data=False)

@@ -33,7 +33,7 @@ class Annotator:
     """One camera's frames, brought to a steady size and rate and joined with their decisions."""
 
     def __init__(self, region: Region, frames_per_s: int, font: ImageFont.FreeTypeFont) -> None:
-        self._region, self._frames_per_s = region, frames_per_s
+        self.region, self._frames_per_s = region, frames_per_s
         self._font, self._caption_font = font, font.font_variant(size=CAPTION_PX)
         self._size: tuple[int, int] | None = None
         self._tick: int | None = None
@@ -55,9 +55,9 @@ class Annotator:
             )
 
     def decide(self, event: Event) -> None:
-        if event.crop == self._region:
+        if event.crop == self.region:
             self._events.append(event)
-        if event.box != self._region:
+        if event.box != self.region:
             shown = {visit for waiting in self._frames for visit in waiting.boxes}
             self._tags = {visit: self._tags[visit] for visit in shown & self._tags.keys()}
             self._tags[event.id] = tag(event)
@@ -68,7 +68,7 @@ class Annotator:
             waiting = self._frames.popleft()
             while self._events and self._events[0].frame.index <= waiting.index:
                 self._captioned, self._caption_s = self._events.popleft(), waiting.time_s
-            outline(waiting.picture, self._region)
+            outline(waiting.picture, self.region)
             draw_boxes(waiting.picture, waiting.boxes, self._tags, self._font)
             picture = self._padded(waiting.picture)
             if self._captioned and waiting.time_s - self._caption_s <= CAPTION_S:

@@ -86,6 +86,7 @@ def summary(status: RunStatus, labels: Sequence[str], elapsed_s: float) -> str:
             lines.append(f"{camera.name}:")
         lines += [f"  {name:<9}{text}" for name, text in _facts(camera, labels, elapsed_s).items()]
     lines += [f"Lost by {name}: {count:,}." for name, count in status.lost.items() if count]
+    lines += [f"The {name} is not being stored: {fault}." for name, fault in status.faults.items()]
     if status.fleet_ignored:
         lines.append(f"Fleet messages ignored: {status.fleet_ignored:,}.")
     return "\n".join(lines)
@@ -106,12 +107,14 @@ def _facts(camera: CameraStatus, labels: Sequence[str], elapsed_s: float) -> dic
         f"and {share(camera.rejected)} were rejected",
         "Tracker": tracker.state,
     }
+    if camera.ignored:
+        facts["Ignored"] = f"{camera.ignored:,} as nothing of interest"
     if tracker.state != "off":
         facts["Tracker"] += f", memory {tracker.memory:,.0f} decisions, trust {tracker.trust:.0%}"
     if tracker.failed_solves:
         facts["Tracker"] += f", {tracker.failed_solves:,} failed solves"
     top = np.argsort(-camera.prior, kind="stable")[:TOP_CLASSES]
-    is_flat = np.allclose(camera.prior, camera.prior[0])
+    is_flat = np.allclose(camera.prior, camera.prior[:1])
     facts["Prior"] = (
         "flat" if is_flat else "; ".join(f"{labels[k]} {camera.prior[k]:.1%}" for k in top)
     )
@@ -128,6 +131,8 @@ def _moment(event: Event) -> str:
 
 
 def _decision(event: Event) -> str:
+    if event.is_unknown:
+        return f"unknown (nearest: {event.top[0].label})" if event.top else "unknown"
     best = event.top[0]
     text = f"{best.label} {event.confidence:.0%}"
     if event.index is None:

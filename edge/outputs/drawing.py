@@ -33,12 +33,14 @@ def load_font(path: Path | None = None, size_px: int = TAG_PX) -> ImageFont.Free
 
 
 def tag(event: Event) -> str:
+    if event.is_unknown:
+        return "unknown"
     return f"{_short(event.label or 'unsure')} {event.confidence:.0%}"
 
 
 def draw_caption(picture: np.ndarray, event: Event, font: ImageFont.FreeTypeFont) -> None:
     """The decision in the top left corner, with the raw label too if the prior changed it."""
-    if event.index is not None and event.index != event.raw_index:
+    if event.is_changed and event.raw_label:
         strip = _strip(f"{tag(event)}  (raw: {_short(event.raw_label)})", font, CHANGED_BGR)
     else:
         strip = _strip(tag(event), font)

@@ -14,6 +14,7 @@ from edge.config.outputs import OutputConfig
 from edge.core.errors import InputError
 from edge.core.losses import Losses
 from edge.core.records import Event
+from edge.core.storage import is_open_as
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +86,7 @@ class _RotatingFile:
         self._file = self._open()
 
     def append(self, line: bytes) -> None:
-        if not self._still_open():
+        if self._file.closed or not is_open_as(self._path, os.fstat(self._file.fileno())):
             self._reopen()
         size = self._file.seek(0, os.SEEK_END)
         if size and size + len(line) > self._max_bytes:
@@ -116,15 +117,6 @@ class _RotatingFile:
     def _reopen(self) -> None:
         self.close()
         self._file = self._open()
-
-    def _still_open(self) -> bool:
-        """False once the file has been moved or deleted, as people do to free a disk."""
-        try:
-            return not self._file.closed and os.path.samestat(
-                self._path.stat(), os.fstat(self._file.fileno())
-            )
-        except OSError:
-            return False
 
     def _rotate(self) -> None:
         older = [Path(f"{self._path}.{number}") for number in range(self._copies, 0, -1)]

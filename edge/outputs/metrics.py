@@ -15,6 +15,9 @@ PRIOR_CLASSES = 10
 COUNTED_CLASSES = 100  # a camera; more than most sites see, and few enough for any Prometheus
 TRACKER_STATES = get_args(get_type_hints(TrackerStatus)["state"])
 
+OTHER = ("other", "other")
+
+_Class = tuple[str, str]  # its index and its label
 _Reading = tuple[str, str, Callable[[CameraStatus], float]]
 _COUNTERS: tuple[_Reading, ...] = (
     ("frames", "Frames read and used", lambda c: c.frames),
@@ -22,8 +25,9 @@ _COUNTERS: tuple[_Reading, ...] = (
     ("frames_skipped", "Unreadable frames, and scores that were not finite", lambda c: c.skipped),
     ("reconnects", "Times that the camera was opened again", lambda c: c.reconnects),
     ("events", "Decisions", lambda c: c.events),
-    ("events_changed", "Decisions that the prior changed", lambda c: c.changed),
-    ("events_rejected", "Decisions rejected as unsure", lambda c: c.rejected),
+    ("events_changed", "Events whose label the prior changed", lambda c: c.changed),
+    ("events_rejected", "Decisions rejected as unsure or unknown", lambda c: c.rejected),
+    ("ignored", "Sightings of nothing of interest", lambda c: c.ignored),
     ("solves", "Estimates of the prior", lambda c: c.tracker.solves),
     ("solves_failed", "Estimates of the prior that failed", lambda c: c.tracker.failed_solves),
 )
@@ -46,16 +50,15 @@ class Metrics:
 
     def __init__(self, labels: Sequence[str], status: Callable[[], RunStatus]) -> None:
         self._labels, self._status = labels, status
-        self._decided: dict[str, Counter[int | None]] = defaultdict(Counter)  # None: the rest
+        self._decided: dict[str, Counter[_Class]] = defaultdict(Counter)
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
     def count(self, event: Event) -> None:
-        if event.index is not None:
-            counts = self._decided[event.camera]
-            has_series = event.index in counts or len(counts) < COUNTED_CLASSES
-            counts[event.index if has_series else None] += 1
+        if event.label is not None:
+            counts, key = self._decided[event.camera], (str(event.index), event.label)
+            counts[key if key in counts or len(counts) < COUNTED_CLASSES else OTHER] += 1
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
@@ -83,14 +86,12 @@ class Metrics:
         prior = GaugeMetricFamily("edge_prior", "Share of each likeliest class", labels=keys)
         decided = CounterMetricFamily("edge_class_events", "Decisions by class", labels=keys)
         for camera in cameras:
+            labels = (*self._labels, *camera.taught)
             for index in likeliest(camera.prior, PRIOR_CLASSES):
-                prior.add_metric([camera.name, *self._class(index)], camera.prior[index])
-            for index, count in dict(self._decided.get(camera.name, {})).items():
-                decided.add_metric([camera.name, *self._class(index)], count)
+                prior.add_metric([camera.name, str(index), labels[index]], camera.prior[index])
+            for key, count in list(self._decided.get(camera.name, Counter()).items()):
+                decided.add_metric([camera.name, *key], count)
         yield from (prior, decided)
-
-    def _class(self, index: int | None) -> tuple[str, str]:
-        return ("other", "other") if index is None else (str(index), self._labels[index])
 
 
 def _states(cameras: Sequence[CameraStatus]) -> Metric:

@@ -44,6 +44,7 @@ class ScoreRecorder:
         labels: Sequence[str],
         calibration: Mapping[str, np.ndarray] | None = None,
         training_prior: np.ndarray | None = None,
+        tracker: Mapping[str, int | str] | None = None,
     ) -> None:
         self._path = Path(path)
         check_writable(self._path)
@@ -52,9 +53,9 @@ class ScoreRecorder:
         # A device with no clock battery starts at the same time after every power cut.
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
         self._folder = self._path.with_name(f"{self._path.stem}-{run}{PARTS_SUFFIX}")
-        self._model = model_arrays(labels, calibration or {}, training_prior)
+        self._model = model_arrays(labels, calibration or {}, training_prior, tracker)
         self._part_rows = min(PART_ROWS, PART_SCORES // len(labels))
-        self._waiting: list[tuple[np.ndarray, int, float, str, str]] = []
+        self._waiting: list[tuple[np.ndarray, int, float, float, str, str]] = []
         self._written_s = time.monotonic()
         self._parts = self._rows = 0
         self._types: dict[str, np.dtype] = {}  # wide enough for every part
@@ -67,9 +68,13 @@ class ScoreRecorder:
 
     def send(self, event: Event) -> None:
         frame = event.frame
-        row = event.logits, frame.index, frame.time_s, event.camera, frame.file or ""
+        timestamp = frame.taken_at.timestamp() if frame.taken_at else time.time()
+        row = event.logits, frame.index, frame.time_s, timestamp, event.camera, frame.file or ""
         self._waiting.append(row)
-        is_due = time.monotonic() - self._written_s >= PART_EVERY_S
+        self.tick()
+
+    def tick(self) -> None:
+        is_due = self._waiting and time.monotonic() - self._written_s >= PART_EVERY_S
         if is_due or len(self._waiting) >= self._part_rows:
             self._write_part()
 
@@ -79,6 +84,7 @@ class ScoreRecorder:
         self._closed = True
         if self._waiting:
             self._write_part()
+        self._notice_deletion()
         if not self._rows:
             log.warning("Nothing was recorded, so %s was not written.", self._path)
         elif not self._join_parts():
@@ -87,16 +93,18 @@ class ScoreRecorder:
 
     def _write_part(self) -> None:
         waiting, self._waiting, self._written_s = self._waiting, [], time.monotonic()
-        logits, frames, times, cameras, files = zip(*waiting, strict=True)
+        logits, frames, times, timestamps, cameras, files = zip(*waiting, strict=True)
         columns: dict[str, Any] = {
             "logits": np.array(logits, np.float32),
             "frames": np.array(frames, np.int64),
             "times": np.array(times, float),
+            "timestamps": np.array(timestamps, float),
             "cameras": np.array(cameras),
             "files": np.array(files),
         }
         try:
-            self._folder.mkdir(exist_ok=True)
+            self._notice_deletion()
+            self._folder.mkdir(parents=True, exist_ok=True)
             with atomic_write(self._part_path(self._parts)) as file:
                 np.savez(file, **columns, **({} if self._parts else self._model))
         except OSError as error:
@@ -107,6 +115,12 @@ class ScoreRecorder:
         for name, values in columns.items():
             if name != "files" or any(files):
                 self._types[name] = np.result_type(values, self._types.get(name, values))
+
+    def _notice_deletion(self) -> None:
+        """The recording goes on from nothing if its parts have been deleted."""
+        if self._parts and not self._part_path(0).exists():
+            self._losses.add("its folder was deleted", self._rows)
+            self._parts = self._rows = 0
 
     def _part_path(self, number: int) -> Path:
         return self._folder / f"{number:09}.npz"

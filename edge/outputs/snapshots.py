@@ -39,7 +39,7 @@ class Snapshots:
 
     def send(self, event: Event) -> None:
         photo = to_jpeg(self._picture(event), QUALITY)
-        subfolder = "" if event.index is None else self._names.folder_name(event.index)
+        subfolder = self._subfolder(event)
         try:
             path = self._folder.new_path(subfolder, f"{_tag(subfolder)}_{event.id}.jpg", len(photo))
             _write(path, photo)
@@ -51,6 +51,13 @@ class Snapshots:
 
     def close(self) -> None:
         """Nothing is held open."""
+
+    def _subfolder(self, event: Event) -> str:
+        if event.index is None or event.label is None:
+            return ""
+        if event.index < len(self._names.labels):
+            return self._names.folder_name(event.index)
+        return ClassNames([event.label]).folder_name(0)  # a taught class
 
     def _picture(self, event: Event) -> np.ndarray:
         if self._font is None:

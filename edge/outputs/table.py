@@ -10,7 +10,7 @@ import numpy as np
 from edge.config.mqtt import MqttConfig
 from edge.config.outputs import WebConfig
 from edge.config.schema import RunConfig
-from edge.core.protocols import Sink
+from edge.core.protocols import Areas, Sink
 from edge.core.records import Region, RunStatus
 from edge.outputs.drawing import load_font
 from edge.outputs.jsonl import JsonLines, check_holds_events
@@ -18,6 +18,7 @@ from edge.outputs.recording import ScoreRecorder, check_replaceable
 from edge.outputs.snapshots import Snapshots
 from edge.outputs.threaded import ThreadedSink
 from edge.outputs.video import AnnotatedVideo
+from edge.store.history import History
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,9 @@ class RunFacts:
     lossless: bool  # every source is recorded, so the loop may wait for an output
     calibration: Mapping[str, np.ndarray] | None
     training_prior: np.ndarray | None
+    tracker: Mapping[str, int | str]  # its method, window and schedule
+    history: History | None
+    areas: Areas | None
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class OutputKind:
 def _open_web(config: WebConfig, run: RunFacts) -> Sink:
     from edge.outputs.web.server import WebServer
 
-    return WebServer(config, run.labels, run.regions, run.status)
+    return WebServer(config, run.labels, run.regions, run.status, run.history, run.areas)
 
 
 def _check_web(config: WebConfig) -> None:
@@ -61,7 +65,7 @@ def _check_web(config: WebConfig) -> None:
 def _open_mqtt(config: MqttConfig, run: RunFacts) -> Sink:
     from edge.outputs.mqtt import Mqtt
 
-    return Mqtt(config, run.labels, list(run.regions), run.status, run.lossless)
+    return Mqtt(config, run.labels, list(run.regions), run.status, run.lossless, run.history)
 
 
 def _check_mqtt(config: MqttConfig) -> None:
@@ -80,7 +84,9 @@ OUTPUTS = (
     ),
     OutputKind(
         "record",
-        lambda path, run: ScoreRecorder(path, run.labels, run.calibration, run.training_prior),
+        lambda path, run: ScoreRecorder(
+            path, run.labels, run.calibration, run.training_prior, run.tracker
+        ),
         check_replaceable,
         path=lambda path: path,
         is_file=True,
@@ -115,4 +121,6 @@ def open_outputs(config: RunConfig, run: RunFacts) -> Iterator[Sink]:
 
 def only_prints(config: RunConfig) -> bool:
     """Whether the decisions go nowhere but to standard output."""
-    return all(kind.key == "output" and config.events_on_stdout for kind, _ in configured(config))
+    return not config.history and all(
+        kind.key == "output" and config.events_on_stdout for kind, _ in configured(config)
+    )

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from edge.core.losses import Losses
-from edge.core.protocols import Sink, Viewer
+from edge.core.protocols import Periodic, Sink, Viewer
 from edge.core.records import Event, Frame
 
 QUEUE_BYTES = 64 * 2**20  # ten 1080p frames, or thousands of events without their pictures
@@ -20,6 +20,7 @@ STUCK_S = 20.0  # a worn SD card can pause for several seconds; longer than this
 LIVE_DRAIN_S = 5.0  # a live run's backlog may delay its exit by this much
 FINISH_S = 300.0  # a sink's own close may have a long recording to write out
 
+TICK_S = 1.0
 _NO_PICTURE = np.zeros((0, 0, 3), np.uint8)
 
 
@@ -35,12 +36,14 @@ class ThreadedSink:
         self.name = sink.name
         self._sink = sink
         self._show = sink.show if isinstance(sink, Viewer) else None
+        self._tick = sink.tick if isinstance(sink, Periodic) else None
         self._wants_pictures = wants_pictures
         self._lossless = lossless
         self._max_bytes = LOSSLESS_QUEUE_BYTES if lossless else QUEUE_BYTES
         self._losses = Losses(f"the {sink.name} output")
         self._queue: deque[tuple[Callable[[], None], int]] = deque()  # its head is being done
-        self._queued_bytes = 0
+        self._queued_bytes = self._done = 0
+        self._ticked_s = time.monotonic()
         self._moved_s = time.monotonic()  # when the head began
         self._closed = False
         self._changed = threading.Condition()
@@ -59,6 +62,12 @@ class ThreadedSink:
     def show(self, camera: str, frame: Frame) -> None:
         if self._show:
             self._put(partial(self._show, camera, frame), frame.picture.nbytes)
+
+    def catch_up(self) -> None:
+        """Wait until the sink has been given all that was sent so far, unless it is stuck."""
+        with self._changed:
+            wanted = self._done + len(self._queue)
+            self._wait_while_moving(lambda: self._done >= wanted or self._idle())
 
     def close(self) -> None:
         """Finish the queue and close the sink. A stuck sink is left behind, its work counted."""
@@ -108,19 +117,24 @@ class ThreadedSink:
 
     def _work(self) -> None:
         while self._do_next():
-            pass
+            if self._tick and time.monotonic() - self._ticked_s >= TICK_S:
+                self._ticked_s = time.monotonic()
+                self._attempt(self._tick)
         self._attempt(self._sink.close)
 
     def _do_next(self) -> bool:
         with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._closed)
+            self._changed.wait_for(
+                lambda: self._queue or self._closed, TICK_S if self._tick else None
+            )
             if not self._queue:
-                return False
+                return not self._closed
             job, size_bytes = self._queue[0]
         worked = self._attempt(job)
         with self._changed:
             self._queue.popleft()
             self._queued_bytes -= size_bytes
+            self._done += 1
             self._moved_s = time.monotonic()
             self._changed.notify_all()
         if worked and self._idle():

@@ -29,7 +29,7 @@ class AnnotatedVideo:
     name = "video"
 
     def __init__(self, config: VideoConfig, regions: Mapping[str, Region]) -> None:
-        font = load_font(config.font)
+        font, self._regions = load_font(config.font), regions
         self._losses = Losses(f"video to {config.folder}")
         part_bytes = int(config.max_mb * 1e6 / (PARTS * len(regions)))
         # Files still being written are not counted, and each may overshoot its part.
@@ -49,6 +49,7 @@ class AnnotatedVideo:
         return self._losses.count
 
     def show(self, camera: str, frame: Frame) -> None:
+        self._annotators[camera].region = self._regions[camera]
         self._annotators[camera].add(frame)
         self._write(camera, keep=DELAY_FRAMES)
 

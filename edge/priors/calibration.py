@@ -68,6 +68,19 @@ class Calibration:
         confusion = _confusion(decided, labels, photos)
         return cls(temperature, bias, confusion, photos, _usual(entropies, labels, photos), shares)
 
+    def with_more_classes(self, count: int) -> "Calibration":
+        """For `count` more classes, which have no photos and an average training share."""
+        return Calibration(
+            self.temperature,
+            np.pad(self.bias, (0, count)),
+            sparse.csc_array(sparse.block_diag([self.confusion, sparse.identity(count)])),
+            np.pad(self.photos_per_class, (0, count)),
+            np.pad(self.usual_entropy, (0, count), "mean"),
+            training_shares(
+                np.pad(self.training_prior, (0, count), "mean"), len(self.bias) + count
+            ),
+        )
+
     def to_arrays(self) -> Arrays:
         entries = self.confusion.tocoo()
         return {

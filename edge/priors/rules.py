@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge.core.errors import InputError
+from edge.core.records import NEVER
 from edge.priors.checks import class_indices, distribution, numbers, training_shares
 
-NEVER = -1e30  # stands for log 0, which is not finite: no score in float32 use makes up for it
 START_DECISIONS = 50  # what a starting prior is worth: enough to act on, and soon outvoted
 SMALLEST_SHARE = 1e-12  # keeps the logarithm finite where the floor is 0
 PRESENT_SHARE = 0.02  # for balanced recall, all classes that are at least this common are equal

@@ -8,6 +8,22 @@ from edge.core.errors import InputError
 from edge.core.limits import MAX_WINDOW_DECISIONS, MAX_WINDOW_S
 
 UNITS_S = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+TYPED_UNITS_S = (
+    UNITS_S
+    | {
+        word + plural: unit_s
+        for words, unit_s in (
+            ("sec second", 1),
+            ("min minute", 60),
+            ("hr hour", 3_600),
+            ("day", 86_400),
+            ("wk week", 604_800),
+        )
+        for word in words.split()
+        for plural in ("", "s")
+    }
+    | {"w": 604_800}
+)
 
 
 @dataclass(frozen=True)
@@ -28,9 +44,9 @@ class Span:
             if int(text) > MAX_WINDOW_DECISIONS:
                 raise InputError(f"{text} is over the limit of {MAX_WINDOW_DECISIONS:,} decisions.")
             return cls(decisions=int(text))
-        duration = re.fullmatch(r"([0-9]{0,30}\.?[0-9]{1,9}) ?([dhms])", text)
-        if duration and float(duration[1]) > 0:
-            duration_s = float(duration[1]) * UNITS_S[duration[2]]
+        duration = re.fullmatch(r"([0-9]{0,30}(?:\.|,(?![0-9]{3}))?[0-9]{1,9}) ?([a-z]+)", text)
+        unit_s = duration and TYPED_UNITS_S.get(duration[2])
+        if duration and unit_s and (duration_s := float(duration[1].replace(",", ".")) * unit_s):
             if duration_s > MAX_WINDOW_S:
                 raise InputError(f"{text} is over the limit of {cls(duration_s=MAX_WINDOW_S)}.")
             return cls(duration_s=round(duration_s, 9))

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -14,17 +14,22 @@ from edge.config.schema import RunConfig, TrackerConfig
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
 from edge.core.protocols import Sink, Source
-from edge.core.records import RunStatus
+from edge.core.records import Region
 from edge.decide.decider import Decider
+from edge.decide.learner import Learner
 from edge.outputs.console import Console
+from edge.outputs.history import HistorySink
 from edge.outputs.table import RunFacts, open_outputs
 from edge.outputs.threaded import ThreadedSink
 from edge.priors.rules import ClassRules
 from edge.run import preflight
+from edge.run.areas import DrawnAreas
 from edge.run.camera import Camera
 from edge.run.classifier import Classifier
 from edge.run.monitor import Monitor
 from edge.run.pipeline import Pipeline
+from edge.run.teaching import Teaching
+from edge.store.history import History, Model
 from edge.store.prior_file import distribution, read_prior
 from edge.store.state import StateFolder
 from edge.video.sources import open_source
@@ -40,27 +45,43 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         solver = resources.enter_context(ThreadPoolExecutor(1, "solver"))
         try:
             classifier = Classifier.open(config.model)
-            cameras = list(_cameras(config, classifier, solver, resources))
+            learner = classifier.new_learner()
+            cameras = list(_cameras(config, classifier, learner, solver, resources))
         except PermissionError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
         for _, check in preflight.checks(config):
             check()
-        folder, state = classifier.folder, None
+        preflight.check_model(config, classifier)
+        state, recorded = None, _all_recorded(cameras)
         if config.state:
             state = StateFolder(
-                config.state, folder.manifest.identity, folder.labels, config.save_every_s
+                config.state, classifier.folder.manifest.identity, config.save_every_s
             )
             resources.enter_context(closing(state))
-        backend = classifier.open_backend(config.backend, config.threads, _all_recorded(cameras))
-        resources.enter_context(closing(backend))
-        fleet_ignored = _start(config, classifier, solver, cameras, state)
-        monitor = Monitor(cameras, backend.name, fleet_ignored)
-        sinks = [
-            resources.enter_context(closing(sink))
-            for sink in _sinks(config, classifier, cameras, monitor.status, console)
-        ]
-        pipeline = Pipeline(cameras, backend, sinks, [monitor.turn])
-        monitor.outputs = [*sinks, state] if state else sinks
+        history = _open_history(config, classifier, resources)
+        backend = classifier.open_backend(config.backend, config.threads, recorded)
+        pipeline = Pipeline(cameras, resources.enter_context(closing(backend)))
+        areas = _attach(history, pipeline, config, classifier, resources) if history else None
+        monitor = Monitor(cameras, backend.name, _start(config, classifier, solver, cameras, state))
+        monitor.history, monitor.state = history, state
+        facts = RunFacts(
+            classifier.folder.labels,
+            _Regions(cameras),
+            monitor.status,
+            recorded,
+            classifier.calibration.to_arrays() if classifier.calibration else None,
+            _prior(
+                config.tracker.training_prior, classifier.folder.labels, classifier.training_prior
+            ),
+            config.tracker.replayable,
+            history,
+            areas,
+        )
+        for sink in _sinks(config, facts, cameras, console):
+            pipeline.sinks.append(resources.enter_context(closing(sink)))
+        pipeline.chores.append(monitor.turn)
+        stores = pipeline.history if config.history else None, state
+        monitor.outputs = [*pipeline.sinks, *(store for store in stores if store)]
         if state:
             pipeline.chores.append(state.save_if_due)
             resources.callback(state.save)  # at once, since a sink may be slow to close
@@ -72,6 +93,7 @@ def make_decider(
     classifier: Classifier,
     executor: Executor | None = None,
     fallback_start: np.ndarray | None = None,
+    learner: Learner | None = None,
 ) -> Decider:
     """A decider for the model, with the config's class names and prior files resolved."""
     labels = classifier.folder.labels
@@ -95,6 +117,8 @@ def make_decider(
     return Decider(
         labels,
         classifier.calibration,
+        learner=classifier.new_learner() if learner is None else learner,
+        reject_unknown=config.reject_unknown,
         method=config.method,
         window=config.window,
         solve_every=config.solve_every,
@@ -128,14 +152,70 @@ def _prior(
 
 
 def _cameras(
-    config: RunConfig, classifier: Classifier, solver: Executor, resources: ExitStack
+    config: RunConfig,
+    classifier: Classifier,
+    learner: Learner,
+    solver: Executor,
+    resources: ExitStack,
 ) -> Iterator[Camera]:
     preprocessing = classifier.folder.preprocessing
     for name, settings in config.all_cameras.items():
         source = resources.enter_context(closing(open_source(settings.source.get_secret_value())))
         # A live solve runs beside the loop. A recorded one runs in line, so that two runs agree.
-        decider = make_decider(config.tracker, classifier, solver if source.live else None)
+        executor = solver if source.live else None
+        decider = make_decider(config.tracker, classifier, executor, learner=learner)
         yield Camera.watching(name, source, decider, preprocessing, settings)
+
+
+def _open_history(
+    config: RunConfig, classifier: Classifier, resources: ExitStack
+) -> History | None:
+    """On the disk if one is asked for, and else in memory if there is any way to be taught."""
+    if not (config.history or config.web or (config.mqtt and config.mqtt.teach)):
+        return None
+    folder, calibration = classifier.folder, classifier.calibration
+    arrays = calibration.to_arrays() if calibration else {}
+    model = Model(folder.manifest.identity, folder.labels, config.tracker.replayable, arrays)
+    if kept := config.history:
+        history = History(kept.folder, model, kept.max_mb * 1e6, kept.max_age_s)
+    else:
+        history = History(None, model)
+    resources.enter_context(closing(history)).commit()
+    return history
+
+
+def _attach(
+    history: History,
+    pipeline: Pipeline,
+    config: RunConfig,
+    classifier: Classifier,
+    resources: ExitStack,
+) -> DrawnAreas:
+    """Send the loop's events to the history, and bring back its lessons and drawn areas."""
+    teaching = Teaching(history, classifier, pipeline.cameras[0].decider.learner)
+    teaching.start(pipeline.backend)
+    sink = ThreadedSink(HistorySink(history), _all_recorded(pipeline.cameras))
+    pipeline.history, pipeline.take_lessons = resources.enter_context(closing(sink)), teaching.apply
+    history.catch_up, history.on_teaching = sink.catch_up, teaching.fetch
+    areas = DrawnAreas(history, pipeline.cameras, config.all_cameras)
+    areas.restore()
+    return areas
+
+
+class _Regions(Mapping[str, Region]):
+    """Each camera's present region, which can be drawn anew during a run."""
+
+    def __init__(self, cameras: Sequence[Camera]) -> None:
+        self._cameras = {camera.name: camera for camera in cameras}
+
+    def __getitem__(self, name: str) -> Region:
+        return self._cameras[name].region
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cameras)
+
+    def __len__(self) -> int:
+        return len(self._cameras)
 
 
 def _start(
@@ -150,18 +230,19 @@ def _start(
     cold = [
         camera
         for camera in cameras
-        if not (state and state.load(camera.name, camera.tracker, _first_time_s(camera.source)))
+        if not (state and state.load(camera.name, camera.decider, _first_time_s(camera.source)))
     ]
-    if cold and config.mqtt and config.tracker.start_prior is None:
+    if cold and config.mqtt and classifier.folder.labels and config.tracker.start_prior is None:
         from edge.outputs.mqtt import group_prior
 
         start = group_prior(config.mqtt, classifier.folder.labels, ignored)
         for camera in cold if start is not None else ():
             executor = solver if camera.source.live else None
-            camera.decider = make_decider(config.tracker, classifier, executor, start)
+            learner = camera.decider.learner
+            camera.decider = make_decider(config.tracker, classifier, executor, start, learner)
     if state:
         for camera in cameras:
-            state.keep(camera.name, camera.tracker)
+            state.keep(camera.name, camera.decider)
     return ignored.total()
 
 
@@ -177,21 +258,8 @@ def _first_time_s(source: Source) -> float | None:
 
 
 def _sinks(
-    config: RunConfig,
-    classifier: Classifier,
-    cameras: Sequence[Camera],
-    status: Callable[[], RunStatus],
-    console: bool,
+    config: RunConfig, facts: RunFacts, cameras: Sequence[Camera], console: bool
 ) -> Iterator[Sink]:
-    labels, lossless = classifier.folder.labels, _all_recorded(cameras)
-    facts = RunFacts(
-        labels,
-        {camera.name: camera.region for camera in cameras},
-        status,
-        lossless,
-        classifier.calibration.to_arrays() if classifier.calibration else None,
-        _prior(config.tracker.training_prior, labels, classifier.training_prior),
-    )
     yield from open_outputs(config, facts)
     if console:
         # An event a frame would scroll past unread, and a log already holds them.
@@ -199,5 +267,5 @@ def _sinks(
         totals = {camera.name: camera.source.total for camera in cameras}
         in_place = sys.stderr.isatty() and not config.events_on_stdout
         yield ThreadedSink(
-            Console(status, listed, totals, in_place), lossless, wants_pictures=False
+            Console(facts.status, listed, totals, in_place), facts.lossless, wants_pictures=False
         )

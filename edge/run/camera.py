@@ -28,6 +28,7 @@ class Counts:
     events: int = 0
     changed: int = 0
     rejected: int = 0
+    ignored: int = 0
 
 
 @dataclass(eq=False)
@@ -47,16 +48,22 @@ class Camera:
     def watching(
         cls, name: str, source: Source, decider: Decider, model: Preprocessing, config: Watching
     ) -> "Camera":
+        camera = cls(name, source, decider, model)
+        camera.watch(config)
+        return camera
+
+    def watch(self, config: Watching) -> None:
+        """From the next frame on. Safe from any thread, since the gate is replaced whole."""
         settings = GateSettings(
             objects=config.gate == "objects",
             region=config.region,
             min_area=config.min_area,
             max_area=config.max_area,
             ignore=config.ignore,
-            aspect=model.width / model.height,
+            aspect=self.preprocessing.width / self.preprocessing.height,
         )
-        gate = Gate(settings) if config.gate and not source.photos else None
-        return cls(name, source, decider, model, config.region, gate)
+        self.region = config.region
+        self.gate = Gate(settings) if config.gate and not self.source.photos else None
 
     @property
     def view_fault(self) -> str | None:

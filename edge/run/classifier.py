@@ -2,24 +2,29 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import TypeVar
 
 import numpy as np
 
 from edge import runtime
 from edge.core.errors import InputError, RunError
-from edge.core.protocols import Backend, infer
-from edge.core.records import Fusion
+from edge.core.protocols import Backend
+from edge.core.records import Fusion, Scores, unit
 from edge.core.storage import atomic_write, read_arrays
+from edge.decide.learner import Learner
+from edge.decide.novelty import Examples
 from edge.model.folder import ModelFolder, digest_of
 from edge.priors.calibration import Calibration
 from edge.store.scores import ScoreSet
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 MAX_SCORES_IN_MEMORY = 2**26  # 256 MiB
 
@@ -29,6 +34,7 @@ class Classifier:
     folder: ModelFolder
     calibration: Calibration | None = None
     calibration_photos: frozenset[str] = frozenset()  # their digests
+    examples: Examples | None = None  # those photos' embeddings, for novelty
 
     @classmethod
     def open(cls, path: str | Path) -> "Classifier":
@@ -51,7 +57,10 @@ class Classifier:
             ) from error
         if not _applies(arrays, folder):
             return cls(folder)
-        return cls(folder, calibration, frozenset(arrays["photos"].tolist()))
+        examples = None
+        if "example_means" in arrays and folder.has_embedding:
+            examples = Examples(arrays["example_means"], arrays["example_moments"])
+        return cls(folder, calibration, frozenset(arrays["photos"].tolist()), examples)
 
     @property
     def training_prior(self) -> np.ndarray | None:
@@ -60,26 +69,54 @@ class Classifier:
             return None
         return self.calibration.training_prior
 
+    def new_learner(self) -> Learner:
+        return Learner(self.folder.labels, self.calibration, self.examples)
+
     def open_backend(
         self, name: str = "auto", threads: int | None = None, recorded: bool = False
     ) -> Backend:
         paths = self.folder.graph_path, self.folder.engines_path
         return runtime.open_backend(*paths, name, threads, recorded)
 
-    def score_photos(self, photos_dir: str | Path, backend: str = "auto") -> ScoreSet:
+    def score(
+        self, pictures: Iterable[tuple[T, np.ndarray]], backend: Backend
+    ) -> Iterator[tuple[T, Scores]]:
+        """The model's own scores for pictures of its size, each with the key that it came with."""
+        neutral, keys = Fusion(np.zeros(len(self.folder.labels), np.float32)), deque[T]()
+
+        def collect() -> tuple[T, Scores]:
+            backend.launch(neutral)
+            key, scores = keys.popleft(), backend.collect()
+            if not scores.are_finite:
+                raise RunError(f"The model's scores for {key} are not finite.")
+            return key, scores
+
+        for key, picture in pictures:
+            backend.load(picture)
+            keys.append(key)
+            if len(keys) > backend.loads_ahead:
+                yield collect()
+        while keys:
+            yield collect()
+
+    def score_photos(
+        self, photos_dir: str | Path, backend: str = "auto", threads: int | None = None
+    ) -> ScoreSet:
         """The model's own logits for photos that are filed with one folder a class."""
         from edge.video.photo_sets import labelled_photos, pictures  # loads OpenCV
 
+        if not self.folder.labels:
+            raise InputError(f"{self.folder.path} is a backbone with no classes. Use `edge train`.")
         truth = labelled_photos(Path(photos_dir), self.folder.labels)
-        neutral = Fusion(np.zeros(len(self.folder.labels), np.float32))
         logits, scored = _score_table(len(truth), len(self.folder.labels)), list[Path]()
-        with closing(self.open_backend(backend)) as engine:
-            for path, picture in pictures([*truth], self.folder.preprocessing, "Scoring photos"):
-                scores = infer(engine, picture, neutral)
-                if not np.isfinite(scores.logits).all():
-                    raise RunError(f"The model's scores for {path} are not finite.")
+        embeddings = []
+        with closing(self.open_backend(backend, threads, recorded=True)) as engine:
+            photos = pictures([*truth], self.folder.preprocessing, "Scoring photos")
+            for path, scores in self.score(photos, engine):
                 logits[len(scored)] = scores.logits
                 scored.append(path)
+                if scores.embedding is not None:
+                    embeddings.append(unit(scores.embedding).astype(np.float16))
         return ScoreSet(
             logits[: len(scored)],
             self.folder.labels,
@@ -88,6 +125,7 @@ class Classifier:
             digests=np.array([digest_of(path.read_bytes()) for path in scored]),
             calibration=self.calibration.to_arrays() if self.calibration else {},
             training_prior=self.training_prior,
+            embeddings=np.array(embeddings) if embeddings else None,
         )
 
 
@@ -100,7 +138,12 @@ def _score_table(photos: int, classes: int) -> np.ndarray:
         return np.memmap(file, np.float32, shape=(photos, classes))
 
 
-def save_calibration(folder: ModelFolder, calibration: Calibration, photos: Iterable[str]) -> None:
+def save_calibration(
+    folder: ModelFolder,
+    calibration: Calibration,
+    photos: Iterable[str],
+    examples: Examples | None = None,
+) -> None:
     """Store a calibration with what it was made for, and the digests of its photos."""
     arrays = calibration.to_arrays() | {
         "model": np.array(folder.manifest.identity),
@@ -108,6 +151,8 @@ def save_calibration(folder: ModelFolder, calibration: Calibration, photos: Iter
         "classes": np.array(folder.labels),
         "photos": np.array(sorted(photos), str),
     }
+    if examples:
+        arrays |= {"example_means": examples.means, "example_moments": examples.moments}
     with atomic_write(folder.calibration_path) as file:
         np.savez_compressed(file, checksum=_checksum(arrays), **arrays)  # type: ignore[arg-type]
 

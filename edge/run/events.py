@@ -4,16 +4,11 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from edge.core.records import Candidate, Event, Scores, Sighting, View
+from edge.decide.decider import LabelledDecision
 from edge.run.camera import Camera
 
 log = logging.getLogger(__name__)
-
-
-def are_finite(scores: Scores) -> bool:
-    return bool(np.isfinite(scores.logits).all() and np.isfinite(scores.top_probabilities).all())
 
 
 def vote(scored: Sequence[tuple[View, Scores]]) -> tuple[View, Scores]:
@@ -28,21 +23,19 @@ def vote(scored: Sequence[tuple[View, Scores]]) -> tuple[View, Scores]:
     return max(scored, key=lambda pair: support[pair[1].top_indices[0]])
 
 
-def make_event(camera: Camera, sighting: Sighting, view: View, scores: Scores) -> Event:
-    """Decide, and count the decision."""
-    decision, labels = camera.decider.decide(scores), camera.labels
-    camera.counts.events += 1
-    camera.counts.changed += decision.top[0][0] != decision.raw_index
-    camera.counts.rejected += decision.index is None
-    _warn_of_uneven_training(camera)
+def make_event(
+    camera: Camera, sighting: Sighting, view: View, scores: Scores, decision: LabelledDecision
+) -> Event:
+    """The event, which is also counted."""
+    labels = camera.labels
     top = tuple(Candidate(k, labels[k], round(share, 6)) for k, share in decision.top)
-    return Event(
+    event = Event(
         id=sighting.id,
         camera=camera.name,
         frame=view.frame,
         index=decision.index,
         label=decision.label,
-        confidence=top[0].confidence,
+        confidence=round(decision.confidence, 6),
         raw_index=decision.raw_index,
         raw_label=decision.raw_label,
         top=top,
@@ -51,7 +44,19 @@ def make_event(camera: Camera, sighting: Sighting, view: View, scores: Scores) -
         box=view.box,
         crop=view.crop,
         began=sighting.began,
+        novelty=decision.novelty,
+        is_unknown=decision.reason == "unknown",
+        files=sighting.files,
+        observation=decision.observation,
     )
+    if event.is_ignored:
+        camera.counts.ignored += 1
+    else:
+        camera.counts.events += 1
+        camera.counts.changed += event.is_changed
+        camera.counts.rejected += event.index is None
+    _warn_of_uneven_training(camera)
+    return event
 
 
 def skip(camera: Camera, sighting: Sighting) -> None:

@@ -1,9 +1,12 @@
 """The loop.
 
-source ─► find, follow, choose ─► sighting ─► ENGINE: classifier ► + log prior ► top-k ─► event
-                                                           │ logits       ▲
-                                                           ▼              │
-                                      Decider: ring buffer ─► OSQP ─► prior
+source ─► find, follow, choose ─► sighting ─► ENGINE: model ► + correction ► + log prior ─► event
+                                                        │            ▲             ▲          │
+                                                        ▼            │             │          ▼
+                                              Decider ┬ learner ─────┘             │       history
+                                                      └ ring buffer ─► OSQP ─► prior          │
+                                                        ▲                                     │
+                                                        └────────── a person names an event ◄─┘
 """
 
 import time
@@ -11,6 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from edge.core.protocols import Backend, Sink, Viewer
+from edge.core.records import Event
 from edge.run import events
 from edge.run.camera import Camera
 from edge.run.feed import Feed, Job
@@ -27,6 +31,8 @@ class Pipeline:
     backend: Backend
     sinks: list[Sink] = field(default_factory=list)
     chores: list[Callable[[], None]] = field(default_factory=list)  # each keeps its own schedule
+    history: Sink | None = None  # takes each event first, and also those of no interest
+    take_lessons: Callable[[], None] = lambda: None
     stopping: bool = False
     _advanced_s: float = 0.0
 
@@ -38,7 +44,9 @@ class Pipeline:
                 self.backend, lambda wait_s: None if self.stopping else feed.take(wait_s)
             )
             while engine.jobs or not (self.stopping or feed.finished):
-                if job := engine.next_job(IDLE_TURN_S):
+                job = engine.next_job(IDLE_TURN_S)
+                self.take_lessons()
+                if job:
                     self._decide(job, engine)
                 self._let_time_pass()
                 for chore in self.chores:
@@ -52,14 +60,19 @@ class Pipeline:
         camera, sighting = job.camera, job.sighting
         fusion = camera.decider.fusion(sighting.views[0].frame.time_s)  # all that has been learnt
         scored = [(view, engine.score(fusion)) for view in sighting.views]
-        if usable := [(view, scores) for view, scores in scored if events.are_finite(scores)]:
+        if usable := [(view, scores) for view, scores in scored if scores.are_finite]:
             view, scores = events.vote(usable)
-            event = events.make_event(camera, sighting, view, scores)
-            for sink in self.sinks:
-                sink.send(event)
-            camera.decider.learn(scores, view.frame.time_s)  # last, so that no event waits for it
+            decision = camera.decider.decide(scores)
+            self._announce(events.make_event(camera, sighting, view, scores, decision))
+            camera.decider.learn(decision, view.frame.time_s)  # last, so that no event waits for it
         else:
             events.skip(camera, sighting)
+
+    def _announce(self, event: Event) -> None:
+        if self.history:
+            self.history.send(event)
+        for sink in () if event.is_ignored else self.sinks:
+            sink.send(event)
 
     def _let_time_pass(self) -> None:
         """Lets the windows of quiet cameras expire, however busy the others keep the loop."""
@@ -67,4 +80,4 @@ class Pipeline:
             self._advanced_s = now_s
             for camera in self.cameras:
                 if camera.source.live:
-                    camera.tracker.advance(now_s)
+                    camera.decider.fusion(now_s)  # which also fits new lessons while there is time

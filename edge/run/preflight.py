@@ -1,5 +1,6 @@
 """Checks of a config's outputs that write nothing, for `edge doctor` and before an engine build."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,24 +9,43 @@ from pathlib import Path
 from edge.config.schema import RunConfig
 from edge.core.errors import InputError
 from edge.outputs.table import OUTPUTS, OutputKind, configured
+from edge.run.classifier import Classifier
 from edge.video.address import is_path
+
+log = logging.getLogger(__name__)
 
 FILE_KEYS = {kind.key for kind in OUTPUTS if kind.is_file}  # the other places are folders
 
 
 def places(config: RunConfig) -> dict[str, Path]:
     """Where the run would write, by key."""
-    paths = {"state": config.state} | {kind.key: kind.path(x) for kind, x in configured(config)}
+    stores = {"state": config.state, "history": config.history and config.history.folder}
+    paths = stores | {kind.key: kind.path(x) for kind, x in configured(config)}
     return {key: path for key, path in paths.items() if path}
 
 
 def checks(config: RunConfig) -> Iterator[tuple[str, Callable[[], object]]]:
     """Each key with a check of it, which raises InputError."""
-    if config.state:
-        yield "state", partial(_check_place, config, "state")
+    for key in ("state", "history"):
+        if getattr(config, key):
+            yield key, partial(_check_place, config, key)
     for kind, settings in configured(config):
         if not (kind.key == "output" and settings.descriptor):
             yield kind.key, partial(_check_output, config, kind, settings)
+
+
+def check_model(config: RunConfig, classifier: Classifier) -> None:
+    """Refuse what this model cannot do, and warn of what it cannot do yet."""
+    folder = classifier.folder
+    if config.record and not folder.labels:
+        raise InputError(f"{folder.path} has no classes of its own, so it has no scores to record.")
+    if config.tracker.reject_unknown and not folder.has_embedding:
+        raise InputError(f"--reject-unknown needs an embedding. Export {folder.path} again.")
+    if config.tracker.reject_unknown and classifier.examples is None:
+        log.warning(
+            "Nothing is unknown until there are examples to compare with. Run `edge calibrate`, "
+            "or name some events."
+        )
 
 
 def nearest_existing(path: Path) -> Path:

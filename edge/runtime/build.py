@@ -7,7 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import onnx
+
 from edge.core.errors import InputError, RunError
+from edge.core.limits import MAX_LESSON_CLASSES
 from edge.core.storage import atomic_write
 from edge.runtime.build_progress import build_with_progress
 from edge.runtime.device import is_rtx, title_of
@@ -28,8 +31,9 @@ def build_engine(
     precisions = graph_precisions(graph_path)
     builder = trt_log.create(trt.Builder)
     network = trt_log.check(builder.create_network(network_flags(trt)), "make a network")
+    graph = _with_fixed_inputs(graph_path)
     parser = trt.OnnxParser(network, trt_log.logger)  # owns the weights until the build is over
-    if not parser.parse_from_file(str(graph_path)):
+    if not parser.parse(graph):
         reasons = " ".join(str(parser.get_error(i)) for i in range(parser.num_errors))
         raise InputError(
             f"{title_of(trt)} cannot read {graph_path}. " + (reasons or trt_log.take_errors())
@@ -50,6 +54,17 @@ def build_engine(
         with suppress(OSError, RunError), atomic_write(timing_cache_path) as file:
             file.write(bytes(trt_log.check(timings.serialize(), "save its timing cache")))
     return bytes(plan)
+
+
+def _with_fixed_inputs(graph_path: Path) -> bytes:
+    """TensorRT takes an input that has a default for a constant, and its buffers have one size."""
+    model = onnx.load(graph_path)
+    inputs = {value.name: value.type.tensor_type.shape for value in model.graph.input}
+    for weight in [weight for weight in model.graph.initializer if weight.name in inputs]:
+        model.graph.initializer.remove(weight)
+    if "correction" in inputs:
+        inputs["correction"].dim[0].dim_value = MAX_LESSON_CLASSES + 1
+    return model.SerializeToString()
 
 
 def _attach_timing_cache(trt: Any, config: Any, path: Path) -> Any:

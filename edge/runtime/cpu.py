@@ -1,5 +1,6 @@
 """The fused graph on the CPU, through ONNX Runtime."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import onnxruntime
 
 from edge.core.errors import InputError, RunError
 from edge.core.records import Fusion, Scores
-from edge.runtime.tensors import INPUTS, check_names, put
+from edge.runtime.tensors import FusionInputs, check_names, put, scores_of
 
 FATAL_ONLY = 4  # ONNX Runtime also logs each error that it raises, and once is enough
 
@@ -21,9 +22,12 @@ def open_session(graph: str | bytes, threads: int | None) -> onnxruntime.Inferen
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def run(session: onnxruntime.InferenceSession, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+def run(
+    session: onnxruntime.InferenceSession, inputs: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    names = [output.name for output in session.get_outputs()]
     try:
-        return session.run(None, inputs)
+        return dict(zip(names, session.run(names, inputs), strict=True))
     except Exception as error:
         raise RunError(f"ONNX Runtime failed on a picture: {error}") from error
 
@@ -36,31 +40,27 @@ class OnnxRuntimeBackend:
 
     def __init__(self, graph_path: Path, threads: int | None = None) -> None:
         try:
-            self._session = open_session(str(graph_path), threads)
+            self._session = session = open_session(str(graph_path), threads)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"Cannot load {graph_path}. Export it again. ({error})") from error
-        tensors = self._session.get_inputs() + self._session.get_outputs()
-        shapes = {tensor.name: tensor.shape for tensor in tensors}
+        tensors = session.get_inputs() + session.get_overridable_initializers()
+        shapes = {x.name: tuple(x.shape) for x in tensors + session.get_outputs()}
         check_names(shapes, graph_path)
-        self.graph_path = graph_path
-        self.picture_shape, self.num_classes = tuple(shapes["frame"][1:]), shapes["logits"][1]
-        self._prior = {name: np.zeros(shapes[name], dtype) for name, dtype in INPUTS.items()}
-        self._frame = self._prior.pop("frame")
-        self._outputs: list[np.ndarray] = []
+        self.graph_path, self.picture_shape = graph_path, shapes["frame"][1:]
+        self._fusion = FusionInputs(shapes)
+        self.num_classes, self.features = self._fusion.num_classes, self._fusion.features
+        self._inputs = {"frame": np.zeros(shapes["frame"], np.uint8)}
+        self._outputs: dict[str, np.ndarray] = {}
 
     def load(self, picture: np.ndarray) -> None:
-        put(self._frame, picture)
+        put(self._inputs["frame"], picture)
 
     def launch(self, fusion: Fusion) -> None:
-        self._set_prior(fusion)
-        self._outputs = run(self._session, {"frame": self._frame, **self._prior})
+        self._inputs |= self._fusion.changes(fusion)
+        self._outputs = run(self._session, self._inputs)
 
     def collect(self) -> Scores:
-        return Scores(*(output[0] for output in self._outputs))
+        return scores_of(self._outputs)
 
     def close(self) -> None:
         """ONNX Runtime holds nothing that must be released in order."""
-
-    def _set_prior(self, fusion: Fusion) -> None:
-        put(self._prior["log_prior"], fusion.log_prior)
-        self._prior["inverse_temperature"][0] = fusion.inverse_temperature

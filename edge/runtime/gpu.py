@@ -11,7 +11,7 @@ from edge.core.records import Fusion, Scores
 from edge.runtime.cuda_graph import CudaGraph
 from edge.runtime.device import Gpu
 from edge.runtime.engine import Buffer, Engine
-from edge.runtime.tensors import OUTPUTS, put
+from edge.runtime.tensors import OUTPUTS, FusionInputs, put, scores_of
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ class TensorRtBackend:
     """Runs pictures from two slots in turn, so that one is filled while the other is read.
 
     Each slot has its own frame buffer, execution context and CUDA graph: a context may not be
-    rebound once a graph has captured it. The prior and the outputs are shared, since they are
+    rebound once a graph has captured it. What is learnt and the outputs are shared, since they are
     touched only between `collect` and `launch`, when the GPU is idle.
     """
 
@@ -35,7 +35,6 @@ class TensorRtBackend:
         self._frames: list[Buffer] = []
         self._graphs: list[CudaGraph] = []
         self._slot = 0
-        self._uploaded: Fusion | None = None
         with gpu.active():
             self._engine = Engine(gpu, plan)
         try:
@@ -67,7 +66,7 @@ class TensorRtBackend:
     def collect(self) -> Scores:
         with self._gpu.active():
             self._engine.stream.synchronize()
-        return Scores(*(self._shared[name].host[0].copy() for name in OUTPUTS))
+        return scores_of({name: self._shared[name].host.copy() for name in self._outputs})
 
     def close(self) -> None:
         """Never raises: after a GPU error every call fails, and the first error is the news."""
@@ -89,13 +88,15 @@ class TensorRtBackend:
         for name in self._engine.names:
             if name != "frame":
                 self._shared[name] = self._engine.buffer(name, mapped)
+        self._outputs = [name for name in OUTPUTS if name in self._shared]
+        self._fusion = FusionInputs({name: x.host.shape for name, x in self._shared.items()})
         for slot in SLOTS:
             self._frames.append(self._engine.buffer("frame", mapped))
             self._engine.bind({**self._shared, "frame": self._frames[slot]})
 
     def _warm_up(self) -> None:
         """A context finishes setting itself up in its first run, which cannot be captured."""
-        self._upload(Fusion(np.zeros_like(self._shared["log_prior"].host[0])))
+        self._upload(Fusion(np.zeros(self._fusion.num_classes, np.float32)))
         for slot in SLOTS:
             self._enqueue(slot)
         self._engine.stream.synchronize()
@@ -117,17 +118,12 @@ class TensorRtBackend:
 
     def _upload(self, fusion: Fusion) -> None:
         """Overwrite what has changed. It goes ahead of the graph, on the same stream."""
-        last, shared = self._uploaded, self._shared
-        if last is None or fusion.log_prior is not last.log_prior:
-            put(shared["log_prior"].host, fusion.log_prior)
-            shared["log_prior"].upload(self._engine.stream)
-        if last is None or fusion.inverse_temperature != last.inverse_temperature:
-            shared["inverse_temperature"].host.fill(fusion.inverse_temperature)
-            shared["inverse_temperature"].upload(self._engine.stream)
-        self._uploaded = fusion
+        for name, values in self._fusion.changes(fusion).items():
+            self._shared[name].host[: len(values)] = values
+            self._shared[name].upload(self._engine.stream)
 
     def _enqueue(self, slot: int) -> None:
         self._frames[slot].upload(self._engine.stream)
         self._engine.enqueue(slot)
-        for name in OUTPUTS:
+        for name in self._outputs:
             self._shared[name].download(self._engine.stream)

@@ -70,7 +70,7 @@ def fp32_layers(trt: Any, network: Any) -> Iterator[Any]:
             and source.dtype == result.dtype == trt.DataType.FLOAT
         ):
             yield layer
-        after_logits = after_logits or result.name == "logits"
+        after_logits = after_logits or result.name in ("logits", "embedding")
 
 
 def _strongly_typed(trt: Any) -> bool:

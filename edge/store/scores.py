@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 UNKNOWN = -1  # the label of a row whose truth is not known
 CALIBRATION_PREFIX = "calibration."
+TRACKER_KEYS = ("method", "window", "solve_every")
 PARTS_SUFFIX = ".parts"
 # Decisions this close show the same moment. They need not be adjacent: a live camera drops frames.
 CLOSE_FRAMES, CLOSE_S = 3, 0.3
@@ -25,6 +26,7 @@ COLUMNS = {
     "labels": "iu",
     "frames": "iu",
     "times": "iuf",
+    "timestamps": "iuf",
     "files": "U",
     "cameras": "U",
     "digests": "U",
@@ -47,6 +49,9 @@ class ScoreSet:
     # What the model had when the scores were made: `Calibration.to_arrays()`, and π.
     calibration: Mapping[str, np.ndarray] = field(default_factory=dict)
     training_prior: np.ndarray | None = None
+    embeddings: np.ndarray | None = None  # of photos that were just scored. They are not saved
+    timestamps: np.ndarray | None = None  # Unix time
+    tracker: Mapping[str, Any] = field(default_factory=dict)  # the method, window and schedule used
 
     def __post_init__(self) -> None:
         self.logits = _checked_logits(np.asarray(self.logits))
@@ -88,7 +93,7 @@ class ScoreSet:
     def select(self, rows: np.ndarray) -> "ScoreSet":
         """The given rows, by index or by mask."""
         columns = {name: values[rows] for name, values in self._columns().items()}
-        return replace(self, logits=self.logits[rows], **columns)
+        return replace(self, logits=self.logits[rows], embeddings=None, **columns)
 
     @classmethod
     def load(cls, path: Path | str) -> "ScoreSet":
@@ -103,15 +108,16 @@ class ScoreSet:
             known = {"logits", "classes", "training_prior", *COLUMNS}
             stored = [name for name in arrays if name.startswith(CALIBRATION_PREFIX)]
             calibration = {name.removeprefix(CALIBRATION_PREFIX): arrays[name] for name in stored}
-            for name in sorted(arrays.keys() - {"version", *known, *stored}):
+            for name in sorted(arrays.keys() - {"version", "tracker", *known, *stored}):
                 if hint := suggest(name, known - arrays.keys()):
                     log.warning("The array %r in %s is not used.%s", name, path, hint)
-            return cls(calibration=calibration, **{n: arrays[n] for n in known & arrays.keys()})
+            columns = {name: arrays[name] for name in known & arrays.keys()}
+            return cls(calibration=calibration, tracker=_tracker(arrays.get("tracker")), **columns)
         except InputError as error:
             raise InputError(f"Cannot use the scores in {path}: {error}") from error
 
     def save(self, path: Path | str) -> None:
-        arrays = model_arrays(self.classes, self.calibration, self.training_prior)
+        arrays = model_arrays(self.classes, self.calibration, self.training_prior, self.tracker)
         with atomic_write(Path(path)) as file:
             np.savez(file, logits=self.logits, **self._columns(), **arrays)
 
@@ -120,10 +126,15 @@ class ScoreSet:
 
 
 def model_arrays(
-    classes: Sequence[str], calibration: Mapping[str, np.ndarray], training_prior: np.ndarray | None
+    classes: Sequence[str],
+    calibration: Mapping[str, np.ndarray],
+    training_prior: np.ndarray | None,
+    tracker: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The arrays of a scores file that do not grow with its rows."""
     arrays = {"version": np.array(FORMAT_VERSION), "classes": np.array(classes)}
+    if tracker:
+        arrays["tracker"] = np.array([str(tracker[key]) for key in TRACKER_KEYS])
     if training_prior is not None:
         arrays["training_prior"] = training_prior
     return arrays | {CALIBRATION_PREFIX + name: values for name, values in calibration.items()}
@@ -142,6 +153,14 @@ def _read_parts(folder: Path) -> dict[str, np.ndarray]:
         return parts[0] | {name: np.concatenate([part[name] for part in parts]) for name in names}
     except (KeyError, ValueError) as error:
         raise InputError(f"The files in {folder} are not the parts of one recording.") from error
+
+
+def _tracker(stored: np.ndarray | None) -> dict[str, str]:
+    if stored is None:
+        return {}
+    if stored.shape != (len(TRACKER_KEYS),) or stored.dtype.kind != "U":
+        raise InputError(f"'tracker' must be three texts: {', '.join(TRACKER_KEYS)}.")
+    return dict(zip(TRACKER_KEYS, stored.tolist(), strict=True))
 
 
 def _check_version(version: np.ndarray) -> None:

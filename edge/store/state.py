@@ -2,23 +2,27 @@
 
 import fcntl
 import logging
+import os
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, TextIO
 
 import numpy as np
 
 from edge.core.errors import InputError
 from edge.core.losses import Losses
-from edge.core.storage import atomic_write, read_arrays
+from edge.core.storage import atomic_write, is_open_as, read_arrays, set_aside
 from edge.priors.tracker import PriorTracker
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 SUFFIX = ".state.npz"
+LOCK = "lock"
+CHECK_EVERY_S = 2.0  # for a folder that has been deleted
 TRACKER_PREFIX = "tracker/"
 
 
@@ -64,32 +68,34 @@ class SavedState:
             np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
+class Learning(Protocol):
+    """What is needed of a `Decider`, whose tracker is replaced when it gains a class."""
+
+    labels: tuple[str, ...]
+    tracker: PriorTracker
+
+    def restore(
+        self, arrays: Mapping[str, np.ndarray], labels: Sequence[str], time_s: float | None = None
+    ) -> None: ...
+
+
 class StateFolder:
     """Holds the folder's lock, restores trackers, and saves them beside the loop."""
 
     name = "state"
 
-    def __init__(
-        self, path: Path, model_identity: str, labels: Sequence[str], save_every_s: float
-    ) -> None:
+    def __init__(self, path: Path, model_identity: str, save_every_s: float) -> None:
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            self._lock = (path / "lock").open("a")
+            self._lock = _locked(path)
         except OSError as error:
             raise InputError(f"Cannot keep state in {path}: {error.strerror}.") from error
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # freed even by a SIGKILL
-        except BlockingIOError:
-            self._lock.close()
-            raise InputError(
-                f"Another edge process is using the state folder {path}. Give each its own."
-            ) from None
         for torn in path.glob(f".*{SUFFIX}.*.partial"):
             torn.unlink()
-        self._path, self._model_identity, self._labels = path, model_identity, tuple(labels)
+        self._path, self._model_identity = path, model_identity
         self._save_every_s = save_every_s
         self._due_s = time.monotonic() + save_every_s
-        self._trackers: dict[str, PriorTracker] = {}
+        self._checked_s = time.monotonic()
+        self._deciders: dict[str, Learning] = {}
         self._saved_revisions: dict[str, object] = {}
         self._losses = Losses(f"the state in {path}")
         self._writer = ThreadPoolExecutor(1, "state")
@@ -100,8 +106,12 @@ class StateFolder:
         """How many saves failed."""
         return self._losses.count
 
-    def load(self, camera: str, tracker: PriorTracker, time_s: float | None) -> bool:
-        """Resume `tracker` as if no time had passed, since no clock can say how much did."""
+    @property
+    def fault(self) -> str | None:
+        return self._losses.fault
+
+    def load(self, camera: str, decider: Learning, time_s: float | None) -> bool:
+        """Resume its tracker as if no time had passed, since no clock can say how much did."""
         file = self._path / f"{camera}{SUFFIX}"
         if not file.exists():
             return False
@@ -109,23 +119,29 @@ class StateFolder:
             saved = SavedState.load(file)
             if saved.model_identity != self._model_identity:  # the labels may have been reworded
                 raise InputError(f"{file} was learnt with another model.")
-            tracker.restore(saved.tracker, time_s)
+            decider.restore(saved.tracker, saved.labels, time_s)
         except InputError as fault:
-            log.warning(
-                "%s It is set aside as %s, and %s starts cold.", fault, _aside(file), camera
-            )
+            aside = set_aside(file).name
+            log.warning("%s It is set aside as %s, and %s starts cold.", fault, aside, camera)
             return False
-        log.info("%s resumes after %s decisions.", camera, f"{tracker.status.decisions:,}")
+        log.info("%s resumes after %s decisions.", camera, f"{decider.tracker.status.decisions:,}")
         return True
 
-    def keep(self, camera: str, tracker: PriorTracker) -> None:
-        """Save `tracker` from now on, whenever it has changed."""
-        self._trackers[camera] = tracker
-        self._saved_revisions[camera] = tracker.revision
+    def keep(self, camera: str, decider: Learning) -> None:
+        """Save its tracker from now on, whenever that has changed."""
+        self._deciders[camera] = decider
+        self._saved_revisions[camera] = decider.tracker.revision
 
     def save_if_due(self) -> None:
-        if time.monotonic() >= self._due_s and all(write.done() for write in self._writing):
-            self.save()
+        now_s = time.monotonic()
+        if now_s < min(self._due_s, self._checked_s + CHECK_EVERY_S):
+            return
+        self._checked_s = now_s
+        if all(write.done() for write in self._writing):
+            if now_s >= self._due_s:
+                self.save()
+            else:
+                self._writing = [self._writer.submit(self._check_folder)]
 
     def close(self) -> None:
         """Wait for the saves under way, and free the folder."""
@@ -136,19 +152,31 @@ class StateFolder:
         """Copy the trackers now, and write them on another thread."""
         self._due_s = time.monotonic() + self._save_every_s
         self._writing = []
-        for camera, tracker in self._trackers.items():
-            if (revision := tracker.revision) != self._saved_revisions[camera]:
-                copy = SavedState(
-                    self._model_identity,
-                    self._labels,
-                    tracker.prior,
-                    tracker.status.decisions,
-                    tracker.to_arrays(),
-                )
-                self._writing.append(self._writer.submit(self._write, camera, copy, revision))
+        for camera, decider in self._deciders.items():
+            tracker, labels = decider.tracker, decider.labels
+            if len(labels) > 1 and tracker.revision != self._saved_revisions[camera]:
+                figures = tracker.prior, tracker.status.decisions, tracker.to_arrays()
+                copy = SavedState(self._model_identity, labels, *figures)
+                write = self._writer.submit(self._write, camera, copy, tracker.revision)
+                self._writing.append(write)
+
+    def _check_folder(self) -> None:
+        """Make the folder again if it has been deleted, and have every tracker saved at once."""
+        if is_open_as(self._path / LOCK, os.fstat(self._lock.fileno())):
+            return
+        try:
+            lock = _locked(self._path)
+        except (OSError, InputError) as error:
+            self._losses.add(error, 0)
+            return
+        self._lock.close()
+        self._lock, self._due_s = lock, 0.0
+        self._saved_revisions = dict.fromkeys(self._deciders)
+        log.warning("The state folder %s had gone, and has been made again.", self._path)
 
     def _write(self, camera: str, state: SavedState, revision: object) -> None:
         try:
+            self._check_folder()
             state.save(self._path / f"{camera}{SUFFIX}")
         except Exception as error:  # nobody else would see what this thread raises
             self._losses.add(error)
@@ -157,10 +185,14 @@ class StateFolder:
             self._losses.delivered()
 
 
-def _aside(file: Path) -> str:
-    """Rename `file` to the first free name, so that nothing set aside earlier is lost."""
-    number = 1
-    while (aside := file.with_name(f"{file.name}.aside-{number}")).exists():
-        number += 1
-    file.rename(aside)
-    return aside.name
+def _locked(folder: Path) -> TextIO:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = (folder / LOCK).open("a")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # freed even by a SIGKILL
+    except BlockingIOError:
+        lock.close()
+        raise InputError(
+            f"Another edge process is using the state folder {folder}. Give each its own."
+        ) from None
+    return lock

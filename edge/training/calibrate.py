@@ -10,14 +10,16 @@ import numpy as np
 
 from edge.core.errors import InputError
 from edge.core.progress import track
+from edge.decide.novelty import Examples
 from edge.model.folder import ModelFolder
 from edge.priors.calibration import Calibration
 from edge.run.classifier import Classifier, save_calibration
+from edge.store.history.samples import as_photos
 from edge.store.prior_file import read_prior
+from edge.training.folds import FOLDS, assign_folds
 
 log = logging.getLogger(__name__)
 
-FOLDS = 5
 NOTABLE_LOSS = 0.005
 
 
@@ -45,15 +47,17 @@ def calibrate(
     photos_dir: str | Path,
     training_prior: str | Path | None = None,
     backend: str = "auto",
+    threads: int | None = None,
 ) -> Calibrated:
     """Fit and store a calibration. `training_prior` is a file of the training set's counts."""
     folder = ModelFolder.open(model_dir)  # not its earlier calibration, which may be damaged
     if not os.access(folder.path, os.W_OK):
         raise InputError(f"Cannot write the calibration: {folder.path} is read-only.")
     prior = None if training_prior is None else _training_prior(Path(training_prior), folder)
-    scores = Classifier(folder).score_photos(photos_dir, backend)
+    with as_photos(Path(photos_dir), folder.labels) as photos:
+        scores = Classifier(folder).score_photos(photos, backend, threads)
     digests, labels, files = map(np.asarray, (scores.digests, scores.labels, scores.files))
-    rows = _distinct(digests, labels, files)
+    rows = distinct(digests, labels, files)
     if len(rows) < FOLDS:
         raise InputError(
             f"Calibrating takes at least {FOLDS} different photos, and 10 to 50 a class are "
@@ -61,7 +65,10 @@ def calibrate(
         )
     calibration = Calibration.fit(scores.logits, labels, prior, rows=rows)
     held_out = held_out_decisions(scores.logits, labels, prior, rows)
-    save_calibration(folder, calibration, digests[rows])
+    examples = (
+        None if scores.embeddings is None else Examples.of(scores.embeddings[rows], labels[rows])
+    )
+    save_calibration(folder, calibration, digests[rows], examples)
     uncalibrated = scores.logits.argmax(axis=1)[rows]
     result = Calibrated(folder, calibration, labels[rows], uncalibrated, held_out)
     if result.held_out_accuracy < result.uncalibrated_accuracy - NOTABLE_LOSS:
@@ -82,7 +89,7 @@ def held_out_decisions(
 ) -> np.ndarray:
     """The decision for each of `rows`, by a calibration that was fitted on the other folds."""
     rows = np.arange(len(truth)) if rows is None else rows
-    folds, decided = _folds(truth[rows]), np.empty_like(rows)
+    folds, decided = assign_folds(truth[rows], rows), np.empty_like(rows)
     for fold in track(np.unique(folds), "Cross-validating"):
         fitted = Calibration.fit(logits, truth, training_prior, rows=rows[folds != fold])
         for place in np.flatnonzero(folds == fold):
@@ -90,17 +97,7 @@ def held_out_decisions(
     return decided
 
 
-def _folds(truth: np.ndarray) -> np.ndarray:
-    """Each class's photos in runs, since neighbours in name order are often near copies."""
-    folds = np.empty_like(truth)
-    for turn, label in enumerate(np.unique(truth)):
-        members = np.flatnonzero(truth == label)
-        # Each class starts a fold later, so that classes of one photo are not all held out at once.
-        folds[members] = (np.arange(len(members)) * FOLDS // len(members) + turn) % FOLDS
-    return folds
-
-
-def _distinct(digests: np.ndarray, labels: np.ndarray, files: np.ndarray) -> np.ndarray:
+def distinct(digests: np.ndarray, labels: np.ndarray, files: np.ndarray) -> np.ndarray:
     """One row of each photo, as a copy would let it be fitted and held out at the same time."""
     copies = defaultdict(list)
     for row, digest in enumerate(digests):

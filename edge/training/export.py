@@ -12,6 +12,7 @@ from edge.core.records import Precision
 from edge.core.samples import sample_pictures
 from edge.model import check, hub, source
 from edge.model.backbone import cut_backbone
+from edge.model.embedding import backbone_output, last_linear_input
 from edge.model.folder import Manifest, ModelFolder, check_destination, digest_of, writing
 from edge.model.fusion import fuse
 from edge.model.head import Head, find_head, refuse_detector
@@ -30,7 +31,7 @@ class Exported:
 
     folder: ModelFolder
     picture: PictureInput
-    head: Head
+    head: Head | None  # None for a bare backbone
     stated: InputOptions  # by the user or the hub; the rest of the preprocessing was assumed
     difference: float  # from the source model, in any probability, before any quantising
     int8_cost: Int8Cost | None
@@ -45,39 +46,54 @@ def export(
     precision: Precision = "fp32",
     photos: str | Path | None = None,
     output_name: str | None = None,
+    bare: bool = False,
+    build_engine: bool = True,
     **preprocessing: Any,
 ) -> Exported:
-    """Write a model folder. `labels` is a file or names; `preprocessing` is as `InputOptions`."""
+    """Write a model folder. `labels` is a file or names; `preprocessing` is as `InputOptions`.
+
+    With `bare`, any classifier is left out, and only the embedding is kept.
+    """
     options, out_dir = InputOptions(**preprocessing), Path(out_dir)
     check_destination(out_dir)
     names, origin = _given_labels(labels)
-    repository = hub.repository(str(model))
-    original = hub.load(repository, options.size) if repository else source.load(Path(model))
+    original = load_original(model, options.size)
     options, names = options.over(original.options), names or original.labels
+    bare = bare or original.is_backbone
 
     refuse_detector(original.model)
     picture = find_picture_input(original.model, options)
     samples = sample_pictures(picture.preprocessing.height, picture.preprocessing.width)
     outputs = check.source_outputs(original.model, picture, samples)
-    head = find_head(original.model, outputs, output_name, len(names) if names else None)
-    names = names or _numbers_as_labels(head.num_classes)
-    check_count(names, head.num_classes, origin)
+    if bare:
+        if labels or photos:
+            raise InputError(f"{original.name} is a backbone with no classes. Use `edge train`.")
+        head, names = None, ()
+        embedding = original.embedding or backbone_output(original.model, outputs)
+    else:
+        head = find_head(original.model, outputs, output_name, len(names) if names else None)
+        embedding = last_linear_input(original.model, head.tensor) or head.tensor
+        names = names or _numbers_as_labels(head.num_classes)
+        check_count(names, head.num_classes, origin)
 
-    backbone = cut_backbone(original.model, picture, head)
+    backbone = cut_backbone(original.model, picture, head, embedding)
     came_in = own_precision(backbone)
     precision = _precision(came_in, precision, photos)
     unquantised = "fp32" if photos else precision
     fused = fuse(backbone if unquantised == came_in else to_fp16(backbone), picture, head)
-    difference = check.check_against_source(fused, samples, head, outputs[head.output], unquantised)
-    int8_cost = None
-    if photos:
+    difference, int8_cost = 0.0, None
+    if head:
+        expected = outputs[head.output]
+        difference = check.check_against_source(fused, samples, head, expected, unquantised)
+    if head and photos:
         chosen = QuantisationPhotos.choose(Path(photos), names)
         fused, int8_cost = quantise(backbone, picture, head, chosen)
 
+    last = head.tensor if head else embedding
     graph = fused.SerializeToString()
     manifest = Manifest(
         source=original.name,
-        source_digest=digest_of(original.model.graph.SerializeToString() + head.tensor.encode()),
+        source_digest=digest_of(original.model.graph.SerializeToString() + last.encode()),
         graph_digest=digest_of(graph),
         precision=precision,
         channels=picture.channels,
@@ -85,9 +101,15 @@ def export(
         labels=names,
     )
     with writing(out_dir, manifest, graph) as folder:
-        engine_path = runtime.prepare_engine(folder.graph_path, folder.engines_path)
+        paths = folder.graph_path, folder.engines_path
+        engine_path = runtime.prepare_engine(*paths) if build_engine else None
     _review_calibration(folder)
     return Exported(folder, picture, head, options, difference, int8_cost, engine_path)
+
+
+def load_original(model: str | Path, size: int | None) -> source.Original:
+    repository = hub.repository(str(model))
+    return hub.load(repository, size) if repository else source.load(Path(model))
 
 
 def _given_labels(labels: str | Path | Sequence[str] | None) -> tuple[tuple[str, ...], str]:

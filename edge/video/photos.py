@@ -5,11 +5,13 @@ import re
 import struct
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from edge.core.errors import InputError
 from edge.core.limits import MAX_PICTURE_PIXELS
@@ -24,6 +26,12 @@ FORMATS = [
 ]
 # What disks, memory cards and network drives keep for themselves: thumbnails and deleted photos.
 HOUSEKEEPING = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "@eaDir", "#recycle"}
+DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error)  # as Pillow shows it
+EXIF_TIMES = (
+    (ExifTags.Base.DateTimeOriginal, ExifTags.Base.OffsetTimeOriginal),
+    (ExifTags.Base.DateTimeDigitized, ExifTags.Base.OffsetTimeDigitized),
+    (ExifTags.Base.DateTime, ExifTags.Base.OffsetTime),
+)
 
 # Pillow warns of odd metadata, and of sizes that are within our own limit.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -34,7 +42,11 @@ def is_photo(path: Path) -> bool:
 
 
 def list_photos(folder: str | Path) -> list[Path]:
-    """The photos in `folder` and below it, in name order, without hidden files or folders."""
+    return list(filter(is_photo, list_files(folder)))
+
+
+def list_files(folder: str | Path) -> list[Path]:
+    """The files in `folder` and below it, in name order, without hidden files or folders."""
     try:
         return list(_walk(Path(folder), above=frozenset()))
     except OSError as error:
@@ -50,25 +62,49 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         path = folder / entry.name
         if path.is_dir():  # a broken link is not, and is skipped as a damaged photo is
             yield from _walk(path, above | {real})
-        elif is_photo(path):
+        else:
             yield path
 
 
-def read_photo(path: str | Path) -> np.ndarray:
-    """The photo, upright, as height × width × 3 uint8 BGR."""
+def taken_at(path: Path) -> datetime | None:
+    """From the photo's EXIF. It has no offset if the camera gave none."""
+    with suppress(*DAMAGE, Image.DecompressionBombError):
+        if path.is_fifo():
+            return None
+        with Image.open(path, formats=FORMATS) as image:
+            # Pillow would decode a whole PNG to look for EXIF after its pixels.
+            exif = image.getexif() if image.format != "PNG" or "exif" in image.info else None
+            tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)} if exif else {}
+        for time_tag, offset_tag in EXIF_TIMES:
+            digits = re.findall(r"[0-9]+", str(tags.get(time_tag, "")))[:6]
+            offset = re.match(r"[+-][0-9]{2}:[0-9]{2}", str(tags.get(offset_tag, "")))
+            with suppress(ValueError):  # a clock that was never set writes zeros
+                moment = datetime.strptime(" ".join(digits), "%Y %m %d %H %M %S")
+                moment = datetime.fromisoformat(moment.isoformat() + (offset[0] if offset else ""))
+                return moment if 1970 < moment.year < 9000 else None
+    return None
+
+
+def read_photo(path: str | Path, min_side_px: int | None = None) -> np.ndarray:
+    """The photo, upright, as height × width × 3 uint8 BGR.
+
+    A JPEG is decoded at a half, a quarter or an eighth, if both sides keep `min_side_px`.
+    """
     try:
         if Path(path).is_fifo():  # opening it would wait for a writer
             raise ValueError("it is a pipe")
         with Image.open(path, formats=FORMATS) as image:
             if image.width * image.height > MAX_PICTURE_PIXELS:  # only the header is read so far
                 raise Image.DecompressionBombError
+            if min_side_px:
+                image.draft(None, (min_side_px, min_side_px))
             ImageOps.exif_transpose(image, in_place=True)
             return _to_bgr(image)
     except Image.DecompressionBombError:
         cause = f"it has more than {MAX_PICTURE_PIXELS:,} pixels"
     except UnidentifiedImageError:
         cause = f"it is damaged, or is none of {', '.join(FORMATS)}"
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
+    except DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error)
     raise InputError(f"Cannot read the photo {path}: {cause}.")
 

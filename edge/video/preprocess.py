@@ -8,6 +8,7 @@ of one: rounding the crop to whole pixels would move them by 15 grey levels on a
 """
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ import cv2
 import numpy as np
 from scipy import sparse
 
-from edge.core.records import Interpolation, Preprocessing
+from edge.core.records import Interpolation, Preprocessing, Region
 
 HALVE_FROM_SCALE = 2.5  # a plain average aliases, unless the filter still has work to do after it
 FILTER_RADIUS = 2  # of the wider filter, bicubic
@@ -28,12 +29,30 @@ class _Axis(NamedTuple):
 
 
 def prepare(picture: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
-    """The centre of a BGR picture, at the model's size, as a new array."""
+    """A BGR picture at the model's size, as a new array."""
+    if preprocessing.fit == "pad":
+        return _padded(picture, preprocessing)
     halvings, down, across = _plan(*picture.shape[:2], preprocessing)
     picture = picture[down.crop, across.crop]
     for _ in range(halvings):
         picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return _turn_and_filter(_turn_and_filter(picture, across.weights), down.weights)
+
+
+def needed_side_px(model: Preprocessing, region: Region = Region()) -> int:  # noqa: B008
+    """The shortest side to which a picture may be averaged down, as `prepare` would anyway."""
+    share = model.crop * min(region.right - region.left, region.bottom - region.top)
+    return math.ceil(HALVE_FROM_SCALE / 2 * max(model.height, model.width) / share)
+
+
+def _padded(picture: np.ndarray, model: Preprocessing) -> np.ndarray:
+    """The whole picture in its own shape, between black bars."""
+    scale = min(model.height / picture.shape[0], model.width / picture.shape[1])
+    height, width = (max(1, round(side * scale)) for side in picture.shape[:2])
+    inner = prepare(picture, replace(model, height=height, width=width, fit="stretch"))
+    rows, columns = model.height - height, model.width - width
+    bars = rows // 2, rows - rows // 2, columns // 2, columns - columns // 2
+    return cv2.copyMakeBorder(inner, *bars, cv2.BORDER_CONSTANT)
 
 
 def _turn_and_filter(picture: np.ndarray, weights: sparse.csr_matrix) -> np.ndarray:
@@ -50,10 +69,13 @@ def _turn_and_filter(picture: np.ndarray, weights: sparse.csr_matrix) -> np.ndar
 
 @lru_cache(maxsize=64)
 def _plan(height: int, width: int, model: Preprocessing) -> tuple[int, _Axis, _Axis]:
-    scale = min(height / int(model.height / model.crop), width / int(model.width / model.crop))
-    halvings = max(0, math.floor(math.log2(2 * scale / HALVE_FROM_SCALE)))
-    common = scale, 2**halvings, model.interpolation
-    return halvings, _axis(height, model.height, *common), _axis(width, model.width, *common)
+    down, across = height / int(model.height / model.crop), width / int(model.width / model.crop)
+    if model.fit == "crop":
+        down = across = min(down, across)
+    halvings = max(0, math.floor(math.log2(2 * min(down, across) / HALVE_FROM_SCALE)))
+    common = 2**halvings, model.interpolation
+    rows = _axis(height, model.height, down, *common)
+    return halvings, rows, _axis(width, model.width, across, *common)
 
 
 def _axis(length: int, wanted: int, scale: float, shrink: int, curve: Interpolation) -> _Axis:

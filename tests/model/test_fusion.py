@@ -39,7 +39,7 @@ def test_the_graph_ranks_as_numpy_does_under_any_prior(
     log_prior = np.log(weights / weights.sum()).astype(np.float32)
     scale = np.full((1, 1), inverse_temperature, np.float32)
     feed = {"frame": frame, "log_prior": log_prior, "inverse_temperature": scale}
-    logits, indices, probabilities = (output[0] for output in session.run(None, feed))
+    logits, indices, probabilities = (output[0] for output in session.run(None, feed)[:3])
 
     fused = logits * scale[0] + log_prior[0]
     assert indices[0] == fused.argmax()
@@ -59,6 +59,7 @@ def test_the_graph_has_the_tensors_that_backends_expect(session):
         "logits": ("tensor(float)", [1, CLASSES]),
         "top_indices": ("tensor(int32)", [1, 5]),
         "top_probabilities": ("tensor(float)", [1, 5]),
+        "embedding": ("tensor(float)", [1, 8]),
     }
 
 

@@ -66,6 +66,7 @@ def assert_agrees(folder, network):
     [
         ("timm/resnet18.a1_in1k", "timm/resnet18.a1_in1k"),
         ("hf-hub:someone/birds", "someone/birds"),
+        ("microsoft/resnet-50", "microsoft/resnet-50"),
         ("models/resnet18", None),
         ("timm/resnet18.onnx", None),
         ("timm/a/b", None),
@@ -77,7 +78,7 @@ def test_only_a_clear_hub_name_reaches_the_network(name, repository):
 
 def test_a_mistyped_path_is_reported_as_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, match=r"no file models/resnet18\. A hub model is timm/NAME"):
+    with pytest.raises(InputError, match=r"no file models/resnet18\. A hub model is written OWNER"):
         export("models/resnet18", "out")
     (tmp_path / "birds.onnx").touch()
     with pytest.raises(InputError, match=r"Did you mean 'birds\.onnx'"):
@@ -94,7 +95,7 @@ def test_a_hub_model_brings_its_labels_and_preprocessing(fake_hub, tmp_path):
     folder = export("hf-hub:someone/birds", tmp_path / "m").folder
     assert folder.labels == ("wren", "robin", "jay")
     assert [*vars(folder.preprocessing).values()] == [
-        *(32, 32, 0.9, (0.5, 0.4, 0.3), (0.2, 0.25, 0.3), "bicubic")
+        *(32, 32, 0.9, (0.5, 0.4, 0.3), (0.2, 0.25, 0.3), "bicubic", "crop")
     ]
     assert_agrees(folder, fake_hub)
 
@@ -120,14 +121,45 @@ def test_pickled_weights_are_never_loaded(fake_hub, tmp_path, monkeypatch):
         export("hf-hub:someone/birds", tmp_path / "m")
 
 
-@pytest.mark.parametrize(
-    ("config", "message"),
-    [({"model_type": "vit"}, "no architecture"), (CONFIG | {"num_classes": 0}, "no classifier")],
-)
-def test_a_hub_model_that_is_no_timm_classifier(fake_hub, tmp_path, config, message):
-    (tmp_path / "config.json").write_text(json.dumps(config))
-    with pytest.raises(InputError, match=message):
+def test_a_hub_model_of_no_known_format(fake_hub, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(InputError, match="no architecture"):
         export("hf-hub:someone/birds", tmp_path / "m")
+
+
+def test_a_timm_backbone_exports_with_no_classes(fake_hub, timm, tmp_path):
+    from safetensors.torch import save_file
+
+    network = timm.create_model(CONFIG["architecture"], num_classes=0)
+    save_file(network.state_dict(), tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text(json.dumps(CONFIG | {"num_classes": 0}))
+    assert export("hf-hub:someone/birds", tmp_path / "m").folder.labels == ()
+
+
+def test_a_transformers_classifier_brings_its_labels_and_preprocessing(
+    fake_hub, tmp_path, monkeypatch
+):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"embedding_size": 4, "hidden_sizes": [8], "depths": [1]}
+    config = transformers.ResNetConfig(**sizes, id2label={0: "wren", 1: "robin"})
+    network = transformers.ResNetForImageClassification(config).eval()
+    network.save_pretrained(tmp_path)
+    stated = {"size": 32, "crop_pct": 0.8, "image_mean": [0.4] * 3, "image_std": [0.2] * 3}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(stated))
+    kind = transformers.AutoModelForImageClassification
+    load = kind.from_pretrained
+    monkeypatch.setattr(kind, "from_pretrained", lambda _, **options: load(tmp_path, **options))
+    folder = export("someone/birds", tmp_path / "m").folder
+    assert (folder.labels, folder.preprocessing.crop) == (("wren", "robin"), 0.8)
+    assert_agrees(folder, lambda pixels: network(pixels).logits)
+
+
+def test_a_broken_torch_gives_one_message(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise RuntimeError('operator nms does not exist')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    with pytest.raises(InputError, match=r"torch, which does not load \(operator nms.*reinstall"):
+        export("timm/resnet18.a1_in1k", tmp_path / "m")
 
 
 def test_densenet_201_exports(timm, tmp_path):

@@ -66,7 +66,7 @@ def old_driver(gpu, patch):
         (old_driver, "built for CUDA 13", 2),
         (lambda gpu, _: setattr(gpu, "present", False), "no CUDA-capable device", 1),
         (lambda gpu, _: gpu.script.refuses.add("Builder"), "could not start", 1),
-        (lambda gpu, _: gpu.script.refuses.add("parse_from_file"), "UNSUPPORTED_NODE", 2),
+        (lambda gpu, _: gpu.script.refuses.add("parse"), "UNSUPPORTED_NODE", 2),
     ],
 )
 def test_only_auto_falls_back(graph, engines, caplog, spoil, reason, exit_status):

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from edge.core.errors import InputError
 from edge.core.protocols import infer
-from edge.core.records import Fusion
+from edge.core.records import Correction, Fusion
 from edge.runtime import open_backend, prepare_engine
 from edge.runtime.gpu import TensorRtBackend
 from tests.support.gpu import gpu_double, require_real_gpu
@@ -90,6 +90,18 @@ def test_a_new_temperature_takes_effect_under_the_same_prior(backend):
         scores = infer(backend, picture, Fusion(FLAT.log_prior, inverse_temperature))
         expected = softmax(inverse_temperature * logits_of(picture))
         assert scores.top_probabilities == pytest.approx(expected, abs=ROUNDING)
+
+
+def test_a_lesson_and_a_new_class_decide_the_very_next_picture(backend):
+    weights = np.float32([[0, 0, 0], [20, 0, -20], [-20, 0, 20]])  # over the picture's mean RGB
+    taught = Fusion(np.float32([0, 0, 0, -3]), 0.5, Correction(weights, np.int32([0, 2, 0, 1])))
+    for picture, winner in ((plain(200, 120, 40), 3), (plain(40, 120, 200), GREEN)):
+        scores = infer(backend, picture, taught)
+        expected = softmax(taught.apply(logits_of(picture), logits_of(picture)))
+        assert scores.embedding == pytest.approx(logits_of(picture) / COLOUR_GAIN, abs=ROUNDING)
+        assert scores.top_indices[0] == winner
+        assert scores.top_probabilities == pytest.approx(expected[scores.top_indices], abs=ROUNDING)
+    assert infer(backend, plain(200, 120, 40), FLAT).top_indices.tolist() == [RED, GREEN, BLUE]
 
 
 def test_loading_the_next_picture_leaves_the_running_one_alone(backend):

@@ -162,14 +162,16 @@ class OnnxParser(_Native):
         self._register(logger)
         self._network, self._errors = network, []
 
-    def parse_from_file(self, model):
-        self._trt._gpu.require(isinstance(model, str), "the path must be a str")
+    def parse(self, model):
+        self._trt._gpu.require(isinstance(model, bytes), "the model must be a buffer")
         if self._trt._release == "8.6" and "EXPLICIT_BATCH" not in self._network._flags:
             self._errors.append("This parser only supports networks with an explicit batch")
-        if self._refused("parse_from_file"):
+        if self._refused("parse"):
             self._errors.append("In node 3: UNSUPPORTED_NODE")
-        self._model = onnx.load(model)
+        self._model = onnx.load_from_string(model)
         graph = onnx.shape_inference.infer_shapes(self._model).graph
+        defaults = {weight.name for weight in graph.initializer} & {x.name for x in graph.input}
+        self._trt._gpu.require(not defaults, "an input with a default, which becomes a constant")
         values = [*graph.input, *graph.value_info, *graph.output]
         types = {weight.name: weight.data_type for weight in graph.initializer}
         types |= {value.name: value.type.tensor_type.elem_type for value in values}

@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from paho.mqtt.client import Client, MQTTMessage, MQTTv5
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -53,7 +53,7 @@ class BrokerConnection:
     """Connects on creation. Nothing else happens between calls to `poll`.
 
     It is never reopened: what the broker did not acknowledge is the caller's to send again.
-    MQTT 5 is used because older brokers acknowledge even the messages that they refuse.
+    MQTT 5 is the default, because in 3.1.1 a broker acknowledges even what it refuses.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class BrokerConnection:
     ) -> None:
         self.received: deque[MQTTMessage] = deque()
         self.answers: dict[int, ReasonCode] = {}  # by the id that a request returned
-        self._config = config
+        self._config, self._is_mqtt_5 = config, config.protocol == "5"
         self._welcome: ReasonCode | None = None
         self._client = self._new_client(client_id)
         if tls:
@@ -78,14 +78,17 @@ class BrokerConnection:
             self.close()
             raise
 
-    def publish(self, topic: str, payload: str, *, retain: bool = False, expiry_s: int = 0) -> int:
-        properties = Properties(PacketTypes.PUBLISH)
-        if expiry_s:
+    def publish(
+        self, topic: str, payload: str | bytes, *, retain: bool = False, expiry_s: int = 0
+    ) -> int:
+        properties = None
+        if expiry_s and self._is_mqtt_5:
+            properties = Properties(PacketTypes.PUBLISH)
             properties.MessageExpiryInterval = expiry_s
         return self._client.publish(topic, payload, 1, retain, properties).mid
 
-    def subscribe(self, topic: str) -> int:
-        return self._client.subscribe(topic)[1] or 0
+    def subscribe(self, topic: str, qos: int = 0) -> int:
+        return self._client.subscribe(topic, qos)[1] or 0
 
     def unsubscribe(self, topic: str) -> int:
         return self._client.unsubscribe(topic)[1] or 0
@@ -95,13 +98,18 @@ class BrokerConnection:
         try:
             failed = self._client.socket() is None or self._client.loop(POLL_S)
         except Exception as error:  # paho lets out whatever a malformed packet causes
-            raise BrokerError(f"its answer is not MQTT 5 ({error!r})") from error
+            raise BrokerError(
+                f"its answer is not MQTT {self._config.protocol} ({error!r})"
+            ) from error
         if failed:
             raise BrokerError(self._why_closed())
 
     def close(self) -> None:
         """Leave, and have the broker send the last will at once."""
-        self._client.disconnect(ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message"))
+        if self._is_mqtt_5:  # in 3.1.1 any goodbye cancels the will
+            self._client.disconnect(
+                ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message")
+            )
         if open_socket := self._client.socket():  # a frozen broker has not taken the goodbye
             with suppress(OSError):
                 open_socket.close()
@@ -109,7 +117,12 @@ class BrokerConnection:
         del self._client
 
     def _new_client(self, client_id: str) -> Client:
-        client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv5)
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            protocol=MQTTv5 if self._is_mqtt_5 else MQTTv311,
+            reconnect_on_failure=False,
+        )
         client.connect_timeout = CONNECT_TIMEOUT_S
         client.max_inflight_messages = MAX_IN_FLIGHT
         if username := self._config.username:
@@ -142,15 +155,20 @@ class BrokerConnection:
 
     def _why_closed(self) -> str:
         if self._welcome is None:
-            return "it hung up before the login; check mqtt.port, mqtt.tls and mqtt.cert_file"
+            return (
+                "it hung up before the login; "
+                "check mqtt.port, mqtt.tls, mqtt.protocol and mqtt.cert_file"
+            )
         if self._welcome.getName() in ("Not authorized", "Bad user name or password"):
             return "it refused the login; check mqtt.username and mqtt.password"
         if self._welcome.is_failure:
-            return f"it refused the MQTT 5 connection ({self._welcome})"
+            hint = "; if it has no MQTT 5, set mqtt.protocol to 3.1.1" * self._is_mqtt_5
+            return f"it refused the connection ({self._welcome}){hint}"
         return "the connection was lost"
 
     def _on_connect(self, _client: Client, _data: Any, _flags: Any, code: Any, _more: Any) -> None:
         self._welcome = code
 
     def _on_answer(self, _client: Client, _data: Any, request: int, code: Any, _more: Any) -> None:
-        self.answers[request] = code[0] if isinstance(code, list) else code
+        codes = code if isinstance(code, list) else [code]
+        self.answers[request] = codes[0] if codes else ReasonCode(PacketTypes.UNSUBACK)

@@ -1,16 +1,18 @@
 """What Home Assistant needs to show a camera as a device, with no YAML on its side."""
 
 import json
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
-from edge.outputs.mqtt.topics import Topics
+from edge.outputs.mqtt.topics import Topics, level
 
 MAX_STATE_LETTERS = 255  # Home Assistant discards a longer state
 
 # No user's text goes into a template. It arrives in `value_json`, where it stays text.
+_REASON = "value_json.reason | default('unsure')"
 _LABEL = (
-    f"{{{{ 'unsure' if value_json.label is none else value_json.label[:{MAX_STATE_LETTERS}] }}}}"
+    f"{{{{ {_REASON} if value_json.label is none else value_json.label[:{MAX_STATE_LETTERS}] }}}}"
 )
 _DETAILS = (
     "'id': value_json.id, 'time': value_json.time, 'label': value_json.label,"
@@ -19,12 +21,14 @@ _DETAILS = (
 _EVENT_TYPE = "'event_type': 'unsure' if value_json.label is none else 'classified'"
 
 
-def discovery_payload(topics: Topics, camera: str, *, alone: bool) -> str:
+def discovery_payload(
+    topics: Topics, camera: str, *, alone: bool, counted: Iterable[str] = ()
+) -> str:
     """One camera's entities, in the device form of discovery (Home Assistant 2024.11 on)."""
     name = topics.config.device if alone else f"{topics.config.device} {camera}"
     components = {
-        key: {"unique_id": topics.camera(camera, key), **entity}
-        for key, entity in _entities(topics, camera).items()
+        key: {"unique_id": topics.camera(camera, key), "qos": 1, **entity}
+        for key, entity in (_entities(topics, camera) | _extras(topics, camera, counted)).items()
     }
     return json.dumps(
         {
@@ -35,7 +39,6 @@ def discovery_payload(topics: Topics, camera: str, *, alone: bool) -> str:
                 {"topic": topics.camera(camera, "availability")},
             ],
             "availability_mode": "all",
-            "qos": 1,
             "components": components,
         }
     )
@@ -70,6 +73,19 @@ def _entities(topics: Topics, camera: str) -> dict[str, dict[str, Any]]:
             "Tracker", status, "{{ value_json.tracker }}", entity_category="diagnostic"
         ),
     }
+
+
+def _extras(topics: Topics, camera: str, counted: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """The counts start again with each run, which Home Assistant's statistics allow for."""
+    counts, rising = topics.camera(camera, "counts"), {"state_class": "total_increasing"}
+    extras = {"count": _sensor("Count", counts, "{{ value_json.events }}", **rising)}
+    for label in counted:
+        template = f"{{{{ value_json.classes.get('{level(label)}', 0) }}}}"
+        extras[f"count_{level(label)}"] = _sensor(f"Count of {label}", counts, template, **rising)
+    if topics.config.pictures:
+        topic = topics.camera(camera, "picture")
+        extras["picture"] = {"platform": "image", "name": "Latest crop", "image_topic": topic}
+    return extras
 
 
 def _sensor(name: str, topic: str, template: str, **more: str) -> dict[str, Any]:

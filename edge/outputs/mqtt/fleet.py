@@ -1,20 +1,22 @@
 """A newcomer reads the priors that its group has left with the broker."""
 
+import json
 import logging
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
-from paho.mqtt.client import MQTTMessage
+from paho.mqtt.client import MQTTMessage, topic_matches_sub
 
 from edge.config.mqtt import MqttConfig
 from edge.core.names import ClassNames
 from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.outputs.mqtt.priors import UnusablePriorError, decode, pool
-from edge.outputs.mqtt.topics import Topics
+from edge.outputs.mqtt.topics import PRIOR_SLOTS, Topics
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +66,7 @@ def read_group(config: MqttConfig, name: str, labels: Sequence[str]) -> Group:
     cameras: Counter[str] = Counter()
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(labels), np.float32))
     with closing(BrokerConnection(config, tls_context(config))) as connection:
-        for message in _retained(connection, Topics(config).all_priors(name)):
+        for message in _priors(connection, Topics(config), name):
             try:
                 prior = decode(message.payload, digest, len(labels))
             except UnusablePriorError as error:
@@ -78,10 +80,30 @@ def read_group(config: MqttConfig, name: str, labels: Sequence[str]) -> Group:
     return group
 
 
-def _retained(connection: BrokerConnection, topic: str) -> Iterator[MQTTMessage]:
+def _priors(connection: BrokerConnection, topics: Topics, group: str) -> Iterator[MQTTMessage]:
+    """By wildcard or, from a broker that keeps retained messages from those, by the slots."""
+    wildcard, heard = topics.all_priors(group), False
+    for message in _retained(connection, [wildcard]):
+        heard = True
+        yield message
+    if heard:
+        return
+    named = []
+    with suppress(BrokerError):  # its rules may be older than the slots
+        for slot in _retained(
+            connection, [topics.prior_slot(group, n) for n in range(PRIOR_SLOTS)]
+        ):
+            with suppress(ValueError, RecursionError):
+                named.append(str(json.loads(slot.payload)))
+    plain = {topic for topic in named if re.fullmatch(r"[\w./-]{1,500}", topic)}
+    if wanted := sorted(topic for topic in plain if topic_matches_sub(wildcard, topic)):
+        yield from _retained(connection, wanted)
+
+
+def _retained(connection: BrokerConnection, topics: list[str]) -> Iterator[MQTTMessage]:
     """MQTT does not mark the last retained message, but a later request is answered after it."""
-    subscription = connection.subscribe(topic)
-    marker = connection.unsubscribe(f"{topic}/end")
+    subscriptions = {topic: connection.subscribe(topic) for topic in topics}
+    marker = connection.unsubscribe(f"{topics[0]}/end")
     busy_s = time.monotonic()
     deadline_s = busy_s + READ_TIMEOUT_S
     while time.monotonic() < min(deadline_s, busy_s + QUIET_S):
@@ -92,7 +114,8 @@ def _retained(connection: BrokerConnection, topic: str) -> Iterator[MQTTMessage]
                 busy_s = time.monotonic()
         if marker not in connection.answers:
             busy_s = time.monotonic()
-    if subscription not in connection.answers:
-        raise BrokerError("it does not answer")
-    if connection.answers[subscription].is_failure:
-        raise BrokerError(f"it refused to send {topic} ({connection.answers[subscription]})")
+    for topic, request in subscriptions.items():
+        if request not in connection.answers:
+            raise BrokerError("it does not answer")
+        if connection.answers[request].is_failure:
+            raise BrokerError(f"it refused to send {topic} ({connection.answers[request]})")

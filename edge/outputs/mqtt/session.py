@@ -4,14 +4,22 @@ import json
 import logging
 import math
 import time
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from edge.core.records import CameraStatus, RunStatus
-from edge.outputs.mqtt.connection import MAX_IN_FLIGHT, BrokerConnection
+from edge.outputs.mqtt.connection import MAX_IN_FLIGHT, BrokerConnection, BrokerError
+from edge.outputs.mqtt.discovery import discovery_payload
 from edge.outputs.mqtt.outbox import Outbox, OutgoingMessage
 from edge.outputs.mqtt.priors import encode, worth_sharing
-from edge.outputs.mqtt.topics import Topics
+from edge.outputs.mqtt.teaching import answer_lesson
+from edge.outputs.mqtt.topics import PRIOR_SLOTS, Topics, level
+from edge.outputs.pictures import to_jpeg
+from edge.store.history import History
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +27,9 @@ ONLINE, OFFLINE = "online", "offline"
 AVAILABILITY_EVERY_S = 1.0
 STATUS_EVERY_S = 10.0
 PRIOR_EVERY_S = 600.0  # only a newcomer reads it, and some links are metered
+ANSWER_TIMEOUT_S = 10.0
+MAX_COUNTED_CLASSES = 40  # the first that a camera sees get a sensor each
+QUALITY = 80
 PRIOR_EXPIRY_S = 30 * 86_400  # the broker forgets a retired device, whatever its clock said
 
 
@@ -45,11 +56,14 @@ class Device:
     """What outlasts a connection."""
 
     topics: Topics
-    discovery: dict[str, str]  # payloads by topic
+    known_classes: int  # the model's own, which are all that a fleet shares
     labels_digest: str
     status: Callable[[], RunStatus]
     outbox: Outbox
     last: dict[str, str]  # each camera's newest event, or "" before the first
+    history: History | None  # if it may be taught
+    counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    crops: dict[str, np.ndarray] = field(default_factory=dict)  # each is sent at most once
     refusals: set[str] = field(default_factory=set)  # those that the user has been told of
     # A broker hangs up on a message over its size limit. If each connection began with the prior,
     # no event would ever get through.
@@ -59,8 +73,9 @@ class Device:
 class Session:
     def __init__(self, device: Device, connection: BrokerConnection) -> None:
         self._device, self._topics, self._connection = device, device.topics, connection
-        self._retained: dict[str, str] = {}
+        self._retained: dict[str, str | bytes] = {}
         self._checking, self._reporting = Every(AVAILABILITY_EVERY_S), Every(STATUS_EVERY_S)
+        self._answered_s = time.monotonic()
         self._unanswered: dict[int, tuple[str, OutgoingMessage | None]] = {}
 
     @property
@@ -69,8 +84,11 @@ class Session:
 
     def run(self, closing: Callable[[], bool], abandoned: Callable[[], bool]) -> None:
         """Return once `closing` and all is delivered, or when `abandoned`."""
-        if self._device.discovery:
+        if self._topics.config.discovery:
             self._connection.subscribe(self._topics.home_assistant_status)
+        if self._device.history:
+            request = self._connection.subscribe(self._topics.teach, qos=1)
+            self._unanswered[request] = self._topics.teach, None
         while not (closing() and not self._device.outbox) and not abandoned():
             self._turn()
         self._say_goodbye()
@@ -87,8 +105,19 @@ class Session:
         self._listen()
 
     def _announce(self) -> None:
-        for topic, payload in self._device.discovery.items():
-            self._retain(topic, payload)
+        cameras = self._device.last
+        for camera in cameras if self._topics.config.discovery else ():
+            counts = dict(self._device.counts[camera])  # a copy, since the loop adds to it
+            counted = list(counts)[:MAX_COUNTED_CLASSES]
+            payload = discovery_payload(
+                self._topics, camera, alone=len(cameras) == 1, counted=counted
+            )
+            self._retain(self._topics.discovery(camera), payload)
+            classes = {level(label): counts[label] for label in counted}
+            totals = {"events": sum(counts.values()), "classes": classes}
+            self._retain(self._topics.camera(camera, "counts"), json.dumps(totals))
+            if (crop := self._device.crops.pop(camera, None)) is not None:
+                self._retain(self._topics.camera(camera, "picture"), to_jpeg(crop, QUALITY))
         self._retain(self._topics.availability, ONLINE)
 
     def _report(self) -> None:
@@ -105,9 +134,14 @@ class Session:
         fleet = self._topics.config.fleet
         if not (fleet and fleet.publish and worth_sharing(camera.tracker)):
             return
-        if self._device.sharing.due(camera.name):
-            payload = encode(camera.prior, self._device.labels_digest)
-            self._retain(self._topics.prior(fleet.group, camera.name), payload, PRIOR_EXPIRY_S)
+        if (own := camera.prior[: self._device.known_classes]).any() and self._device.sharing.due(
+            camera.name
+        ):
+            prior = encode(own / own.sum(), self._device.labels_digest)
+            topic = self._topics.prior(fleet.group, camera.name)
+            self._retain(topic, prior, PRIOR_EXPIRY_S)
+            slot = self._topics.prior_slot(fleet.group, zlib.crc32(topic.encode()) % PRIOR_SLOTS)
+            self._retain(slot, json.dumps(topic), PRIOR_EXPIRY_S)
 
     def _send_events(self) -> None:
         while len(self._unanswered) < MAX_IN_FLIGHT:
@@ -137,6 +171,10 @@ class Session:
 
     def _listen(self) -> None:
         self._connection.poll()
+        if self._connection.answers or not self._unanswered:
+            self._answered_s = time.monotonic()
+        elif time.monotonic() - self._answered_s > ANSWER_TIMEOUT_S:
+            raise BrokerError("it acknowledges nothing")
         while self._connection.answers:
             request, code = self._connection.answers.popitem()
             topic, outgoing = self._unanswered.pop(request, ("", None))
@@ -148,13 +186,21 @@ class Session:
                 log.warning("MQTT: %s.", refusal)
         while self._connection.received:
             message = self._connection.received.popleft()
-            if message.payload == ONLINE.encode() and not message.retain:
+            if message.retain:  # an old lesson would undo later ones at every connection
+                continue
+            if self._device.history and message.topic == self._topics.teach:
+                result, topic = (
+                    answer_lesson(self._device.history, bytes(message.payload)),
+                    self._topics.teach_result,
+                )
+                self._unanswered[self._connection.publish(topic, result)] = topic, None
+            elif message.payload == ONLINE.encode():
                 self._retained.clear()  # Home Assistant has restarted: say it all again
 
     def _set_available(self, camera: str, available: bool) -> None:
         self._retain(self._topics.camera(camera, "availability"), ONLINE if available else OFFLINE)
 
-    def _retain(self, topic: str, payload: str, expiry_s: int = 0) -> None:
+    def _retain(self, topic: str, payload: str | bytes, expiry_s: int = 0) -> None:
         """Have the broker keep `payload`, unless it has it already."""
         if self._retained.get(topic) != payload:
             self._retained[topic] = payload
@@ -174,5 +220,6 @@ def _status_payload(camera: CameraStatus, run: RunStatus) -> str:
             "reconnects": camera.reconnects,
             "view_fault": camera.view_fault,
             "lost": run.lost,
+            "faults": run.faults,
         }
     )

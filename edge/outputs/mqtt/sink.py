@@ -12,10 +12,11 @@ from edge.config.mqtt import MqttConfig
 from edge.core.names import ClassNames
 from edge.core.records import Event, RunStatus
 from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
-from edge.outputs.mqtt.discovery import discovery_payload
 from edge.outputs.mqtt.outbox import Outbox, OutgoingMessage
 from edge.outputs.mqtt.session import OFFLINE, Device, Session
 from edge.outputs.mqtt.topics import Topics
+from edge.outputs.pictures import shrink
+from edge.store.history import History
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ LONGEST_RETRY_S = 15.0
 STEADY_S = 60.0  # longer than two namesakes, retrying in turn, can keep a connection
 BRIEF_CONNECTIONS = 3  # this many in a row suggest a namesake, which the broker swaps us for
 CLOSE_TIMEOUT_S = 10.0
+CROP_PX = 320
 
 
 class Mqtt:
@@ -42,19 +44,22 @@ class Mqtt:
         cameras: Sequence[str],
         status: Callable[[], RunStatus],
         lossless: bool = False,
+        history: History | None = None,
     ) -> None:
         self._config, self._lossless = config, lossless
         self._broker = f"MQTT broker {config.host}:{config.broker_port}"
         self._tls = tls_context(config)
         self._outbox = Outbox(config.queue)
         topics = Topics(config)
-        discovery = {
-            topics.discovery(camera): discovery_payload(topics, camera, alone=len(cameras) == 1)
-            for camera in (cameras if config.discovery else ())
-        }
-        last = dict.fromkeys(cameras, "")
-        digest = ClassNames(labels).digest
-        self._device = Device(topics, discovery, digest, status, self._outbox, last)
+        self._device = Device(
+            topics,
+            len(labels),
+            ClassNames(labels).digest,
+            status,
+            self._outbox,
+            dict.fromkeys(cameras, ""),
+            history if config.teach else None,
+        )
         self._told: set[str] = set()
         self._brief_connections = 0
         self._retry_s = FIRST_RETRY_S
@@ -70,6 +75,10 @@ class Mqtt:
         payload = json.dumps(event.to_dict())
         self._outbox.put(OutgoingMessage(event.camera, payload), wait=self._lossless)
         self._device.last[event.camera] = payload
+        if event.label is not None:
+            self._device.counts[event.camera][event.label] += 1
+        if self._config.discovery and self._config.pictures:
+            self._device.crops[event.camera] = shrink(event.frame.cut(event.crop), CROP_PX)
 
     def close(self) -> None:
         """Deliver what is waiting, if the broker takes it soon. The rest counts as lost."""

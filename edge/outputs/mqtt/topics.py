@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from edge.config.mqtt import MqttConfig
 
 MAX_LEVEL_LETTERS = 64
+# Some brokers send no retained message to a wildcard. So each camera also leaves its prior's topic
+# in one of these slots, which a newcomer can ask for by name. AWS IoT allows 50 subscriptions.
+PRIOR_SLOTS = 16
 
 
 def level(name: str) -> str:
@@ -42,6 +45,14 @@ class Topics:
         return f"{self.device}/availability"
 
     @property
+    def teach(self) -> str:
+        return f"{self.device}/teach"
+
+    @property
+    def teach_result(self) -> str:
+        return f"{self.teach}/result"
+
+    @property
     def home_assistant_status(self) -> str:
         return f"{self.config.discovery_prefix}/status"
 
@@ -53,6 +64,9 @@ class Topics:
 
     def prior(self, group: str, camera: str) -> str:
         return f"{self._group(group)}/{level(self.config.device)}/{level(camera)}"
+
+    def prior_slot(self, group: str, slot: int) -> str:
+        return f"{self._group(group)}/{slot}"
 
     def all_priors(self, group: str) -> str:
         return f"{self._group(group)}/+/+"

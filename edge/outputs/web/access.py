@@ -1,4 +1,4 @@
-"""Who may see the camera."""
+"""Who may see the camera, and who may teach it."""
 
 import base64
 import hashlib
@@ -29,6 +29,8 @@ def guard(token: SecretStr | None) -> Middleware:
         elif not _same(_offered(request), os.fsencode(token.get_secret_value().strip())):
             challenge = {"WWW-Authenticate": 'Basic realm="edge", charset="UTF-8"'}
             raise web.HTTPUnauthorized(text=ASK_FOR_TOKEN, headers=challenge)
+        if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
+            raise web.HTTPForbidden(text="A page on another site cannot make changes here.\n")
         return await handler(request)
 
     return check
@@ -38,6 +40,14 @@ def _host(request: web.Request) -> str:
     with suppress(ValueError):
         return urlsplit(f"//{request.host}").hostname or ""
     return ""
+
+
+def _is_from_another_site(request: web.Request) -> bool:
+    """A browser says where a request comes from, and adds a remembered token by itself."""
+    if site := request.headers.get("Sec-Fetch-Site"):  # which a proxy that changes Host leaves true
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("Origin")
+    return origin is not None and origin.partition("://")[2].casefold() != request.host.casefold()
 
 
 def _offered(request: web.Request) -> bytes:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from edge.core.records import Event, Frame, Region
+from edge.core.records import Event, Frame
 from edge.outputs.drawing import draw_boxes, load_font, tag
 from edge.outputs.pictures import shrink, to_jpeg
-from edge.outputs.web.history import PriorHistory
+from edge.outputs.web.prior_history import PriorHistory
 
 PICTURE_PX = 960
 THUMBNAIL_PX = 160
@@ -30,8 +30,7 @@ class RecentEvent:
 class CameraView:
     """Holds one whole frame, the newest. Past visits keep only a thumbnail."""
 
-    def __init__(self, region: Region) -> None:
-        self.region = region
+    def __init__(self) -> None:
         self.frame: Frame | None = None
         self.history = PriorHistory()
         self._visits: deque[RecentEvent] = deque(maxlen=KEPT_VISITS)

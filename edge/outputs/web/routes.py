@@ -1,26 +1,20 @@
-"""What each address answers."""
+"""The addresses of the page itself, and of the run as it is now."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edge.core.records import CameraStatus, RunStatus
+from edge.core.records import CameraStatus, Region, RunStatus
 from edge.outputs.metrics import CONTENT_TYPE, Metrics, likeliest
 from edge.outputs.web.camera_view import CameraView
-from edge.outputs.web.history import DRAWN_CLASSES, SPANS_S
+from edge.outputs.web.prior_history import DRAWN_CLASSES, SPANS_S
 
-ASSETS = {
-    "/": ("page.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/prior.js": ("prior.js", "text/javascript"),
-    "/elements.js": ("elements.js", "text/javascript"),
-}
+CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'",
@@ -33,11 +27,15 @@ HEADERS = {
 class Routes:
     labels: Sequence[str]
     views: Mapping[str, CameraView]
+    regions: Mapping[str, Region]
     metrics: Metrics
     status: Callable[[], RunStatus]
+    keeps_history: bool
 
     def add_to(self, app: web.Application) -> None:
-        app.add_routes(web.get(path, _asset(*asset)) for path, asset in ASSETS.items())
+        for asset in Path(__file__).with_name("page").iterdir():
+            if asset.suffix in CONTENT_TYPES:
+                app.router.add_get(f"/{asset.name}".removesuffix("index.html"), _asset(asset))
         app.router.add_get("/status", self._status)
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/metrics", self._metrics)
@@ -48,8 +46,9 @@ class Routes:
 
     async def _status(self, _: web.Request) -> web.Response:
         status = self.status()
+        facts = {"classes": len(self.labels), "keeps_history": self.keeps_history}
         cameras = [self._describe(camera) for camera in status.cameras]
-        return web.json_response({**vars(status), "classes": len(self.labels), "cameras": cameras})
+        return web.json_response({**vars(status), **facts, "cameras": cameras})
 
     async def _health(self, _: web.Request) -> web.Response:
         status = self.status()
@@ -60,7 +59,10 @@ class Routes:
         ]
         if status.stalled:
             problems.append("the loop has stalled")
-        ok = not status.stalled and len(absent) < len(status.cameras)
+        problems += [f"the {name} is not being stored: {x}" for name, x in status.faults.items()]
+        problems += status.notices
+        is_blind = bool(absent) and len(absent) == len(status.cameras)
+        ok = not (status.stalled or is_blind or status.faults)
         return web.json_response({"ok": ok, "problems": problems}, status=200 if ok else 503)
 
     async def _metrics(self, _: web.Request) -> web.Response:
@@ -70,9 +72,10 @@ class Routes:
         name, span = self._camera(request), request.query.get("span", next(iter(SPANS_S)))
         if span not in SPANS_S:
             raise web.HTTPBadRequest(text=f"The span is one of {', '.join(SPANS_S)}.\n")
-        prior = next(camera.prior for camera in self.status().cameras if camera.name == name)
+        camera = next(camera for camera in self.status().cameras if camera.name == name)
+        labels = (*self.labels, *camera.taught)
         history = self.views[name].history
-        return web.json_response(history.describe(span, time.monotonic(), prior, self.labels))
+        return web.json_response(history.describe(span, time.monotonic(), camera.prior, labels))
 
     async def _picture(self, request: web.Request) -> web.Response:
         return _jpeg(self.views[self._camera(request)].picture(request.query.get("boxes") == "1"))
@@ -81,27 +84,27 @@ class Routes:
         return _jpeg(self.views[self._camera(request)].thumbnail(request.query.get("id", "")))
 
     def _camera(self, request: web.Request) -> str:
-        name = request.query.get("camera", next(iter(self.views)))
+        name = request.query.get("camera", next(iter(self.views), ""))
         if name not in self.views:
-            raise web.HTTPNotFound(text=f"The cameras are {', '.join(self.views)}.\n")
+            raise web.HTTPNotFound(text=f"The cameras are: {', '.join(self.views) or 'none'}.\n")
         return name
 
     def _describe(self, camera: CameraStatus) -> dict[str, Any]:
-        view = self.views[camera.name]
+        view, labels = self.views[camera.name], (*self.labels, *camera.taught)
         return {
             **vars(camera),
             "tracker": asdict(camera.tracker),
             "prior": [
-                {"index": index, "label": self.labels[index], "share": float(camera.prior[index])}
+                {"index": index, "label": labels[index], "share": float(camera.prior[index])}
                 for index in likeliest(camera.prior, DRAWN_CLASSES).tolist()
             ],
-            "region": astuple(view.region),
+            "region": astuple(self.regions[camera.name]),
             "recent": view.recent(),
         }
 
 
-def _asset(name: str, content_type: str) -> Handler:
-    text = (files(__package__) / name).read_text(encoding="utf-8")
+def _asset(path: Path) -> Handler:
+    text, content_type = path.read_text(encoding="utf-8"), CONTENT_TYPES[path.suffix]
 
     async def serve(_: web.Request) -> web.Response:
         return web.Response(text=text, content_type=content_type)

@@ -14,12 +14,15 @@ from aiohttp.http import HttpProcessingError
 
 from edge.config.outputs import WebConfig
 from edge.core.errors import InputError
+from edge.core.protocols import Areas
 from edge.core.records import Event, Frame, Region, RunStatus
 from edge.outputs.metrics import Metrics
 from edge.outputs.web.access import guard
 from edge.outputs.web.camera_view import CameraView
-from edge.outputs.web.history import SAMPLE_EVERY_S
+from edge.outputs.web.event_routes import EventRoutes
+from edge.outputs.web.prior_history import SAMPLE_EVERY_S
 from edge.outputs.web.routes import Routes
+from edge.store.history import History
 
 log = logging.getLogger(__name__)
 # aiohttp logs a malformed request with a traceback and its headers, which may hold the token.
@@ -42,12 +45,17 @@ class WebServer:
         labels: Sequence[str],
         regions: Mapping[str, Region],
         status: Callable[[], RunStatus],
+        history: History | None = None,
+        areas: Areas | None = None,
     ) -> None:
         self._status = status
-        self._views = {camera: CameraView(region) for camera, region in regions.items()}
+        self._views = {camera: CameraView() for camera in regions}
         self._metrics = Metrics(labels, status)
         app = web.Application(middlewares=[guard(config.token)])
-        Routes(labels, self._views, self._metrics, status).add_to(app)
+        keeps_history = bool(history and history.folder)
+        Routes(labels, self._views, regions, self._metrics, status, keeps_history).add_to(app)
+        if history:
+            EventRoutes(history, areas, list(regions)).add_to(app)
 
         listener = listen(config)
         host = f"[{config.host}]" if ":" in config.host else config.host
@@ -58,7 +66,7 @@ class WebServer:
         )
         self._thread.start()
         hint = " (any user name, and the token as the password)" if config.token else ""
-        log.info("The live page is at %s%s", self.url, hint)
+        log.info("The page is at %s%s", self.url, hint)
 
     def show(self, camera: str, frame: Frame) -> None:
         self._views[camera].frame = frame

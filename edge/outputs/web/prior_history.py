@@ -31,11 +31,16 @@ class PriorHistory:
         self, span: str, now_s: float, prior: np.ndarray, labels: Sequence[str]
     ) -> dict[str, Any]:
         """The classes that are largest over the span or in the present `prior`, which ends it."""
-        samples = [*self._spans[span], _sample(now_s, prior)]
+        for finest, kept in self._spans.items():  # a short run is drawn in all its detail
+            if finest == span or len(kept) < SAMPLES:
+                break
+        samples = [*kept, _sample(now_s, prior)]
         classes = np.unique(np.concatenate([indices for _, indices, _ in samples]))
+        classes = classes[classes < len(labels)]  # a taught class may have gone
         table = np.zeros((len(classes), len(samples)))
         for column, (_, indices, shares) in enumerate(samples):
-            table[np.searchsorted(classes, indices), column] = shares
+            there = indices < len(labels)
+            table[np.searchsorted(classes, indices[there]), column] = shares[there]
         rows = likeliest(table.mean(axis=1) + table[:, -1], DRAWN_CLASSES)
         return {
             "ages_s": [round(now_s - time_s, 1) for time_s, _, _ in samples],

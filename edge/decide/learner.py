@@ -1,0 +1,276 @@
+"""Learning from lessons: a linear correction on the model's embedding. docs/teaching.md has more.
+
+It does no I/O and reads no clock. What it fits depends only on the lessons that it holds, so one
+that is withdrawn leaves no trace.
+"""
+
+import logging
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.special import logsumexp
+
+from edge.core.errors import InputError
+from edge.core.lessons import Lesson, Observation, clean_label
+from edge.core.limits import MAX_FEATURES, MAX_LESSON_CLASSES, MAX_LESSON_SCORES, MAX_LESSONS
+from edge.core.names import ClassNames
+from edge.core.records import NEVER, Correction, log_softmax, unit
+from edge.decide.novelty import Examples, Novelty
+from edge.decide.ridge import ClassSums, Gram, Targets
+from edge.decide.stacking import Terms, fit_weights
+from edge.priors.calibration import Calibration
+from edge.priors.scaling import softmax
+
+log = logging.getLogger(__name__)
+
+PENALTY = 0.5  # of the ridge, as a multiple of the embeddings' variance
+MIN_VARIANCE = 0.1  # a camera that has shown only one thing so far will show others
+JUDGED_LESSONS = 400  # the newest ones choose the weights
+FREQUENCY_DECAY = 0.99  # so the mix of about 100 lessons counts
+SMALLEST_GUESS = 0.01  # a class that the model gave less than this is not corrected for it
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that the lessons add. The arrays cover the model's classes and then the taught ones."""
+
+    correction: Correction
+    offsets: np.ndarray
+    frequencies: np.ndarray  # kept apart, since the tracker would count the mix a second time
+
+
+@dataclass(frozen=True, eq=False)
+class _Lesson:
+    index: int
+    embedding: np.ndarray  # of length 1
+    scores: np.ndarray  # calibrated log-probabilities
+    shift: np.ndarray
+    guesses: Targets  # the model's probabilities under the prior
+    centre: np.ndarray
+    decided: str | None
+
+
+class Learner:
+    """One model's lessons, which all of its cameras share. One thread drives it."""
+
+    def __init__(
+        self,
+        labels: Sequence[str],
+        calibration: Calibration | None = None,
+        examples: Examples | None = None,
+    ) -> None:
+        self.known = len(labels)  # the model's own classes. Taught ones follow them
+        self.labels = tuple(labels)
+        self.revision = 0  # changes with every lesson
+        self.features = None if examples is None else examples.means.shape[1]
+        self.capacity = min(MAX_LESSONS, MAX_LESSON_SCORES // max(self.known, 1))
+        self._names, self._examples = ClassNames(labels), examples
+        self._temperature = calibration.temperature if calibration else 1.0
+        self._bias = calibration.bias if calibration else np.zeros(self.known)
+        self._lessons: dict[Hashable, _Lesson] = {}  # oldest first
+        self._by_class: dict[int, dict[Hashable, np.ndarray]] = {}
+        self._novelty = Novelty(examples)
+        self._fit: Fitted | None = None
+
+    def __len__(self) -> int:
+        return len(self._lessons)
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._lessons
+
+    @property
+    def vacant(self) -> list[int]:
+        """Taught classes with no lesson left. They keep the later ones at their indices."""
+        return [k for k in range(self.known, len(self.labels)) if k not in self._by_class]
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The mean embedding that came with the newest lesson."""
+        return next(reversed(self._lessons.values())).centre
+
+    def resolve(self, label: object) -> str:
+        """The class that a typed label means, or the name of a new one."""
+        label = clean_label(label)
+        index = self._index(label)
+        if index not in self._by_class and len(self._by_class) >= MAX_LESSON_CLASSES:
+            raise InputError(f"Lessons may cover {MAX_LESSON_CLASSES} classes, and already do.")
+        if index is None:
+            return label
+        return self._names.unique_name(index) if index < self.known else self.labels[index]
+
+    def check(self, embedding: np.ndarray) -> None:
+        if embedding.ndim != 1 or not 1 <= len(embedding) <= MAX_FEATURES:
+            raise InputError(
+                f"An embedding is 1 to {MAX_FEATURES:,} numbers, not the shape {embedding.shape}."
+            )
+        if self.features not in (None, len(embedding)):
+            raise InputError(f"Expected {self.features} features, not {len(embedding)}.")
+        self.features = len(embedding)
+
+    def teach(self, key: Hashable, seen: Observation, label: str) -> None:
+        """Add a lesson, in place of any that has the same key."""
+        label = self.resolve(label)
+        self.check(seen.embedding)
+        if key in self._lessons and self._lessons[key].index == self._index(label):
+            return
+        self.withdraw(key)
+        if len(self) >= self.capacity:
+            commonest = max(self._by_class.values(), key=len)
+            self.withdraw(next(iter(commonest)))
+        if not self._lessons:
+            self._gram = Gram(len(seen.embedding))
+            self._taught, self._guessed = (ClassSums(len(seen.embedding)) for _ in range(2))
+        index = self._index(label)
+        lesson = self._lesson(self._new_class(label) if index is None else index, seen)
+        self._lessons[key] = lesson
+        self._by_class.setdefault(lesson.index, {})[key] = lesson.embedding
+        self._count(lesson, +1)
+
+    def withdraw(self, key: Hashable) -> None:
+        """Take a lesson back. A taught class goes with its last lesson."""
+        if (lesson := self._lessons.pop(key, None)) is None:
+            return
+        del self._by_class[lesson.index][key]
+        if not self._by_class[lesson.index]:
+            del self._by_class[lesson.index]
+        self.labels = self.labels[: max([self.known - 1, *self._by_class]) + 1]
+        self._count(lesson, -1)
+
+    def apply(self, lesson: Lesson) -> None:
+        """Follow a history. A lesson that this model cannot take is left out."""
+        if lesson.label is None or lesson.observation is None:
+            self.withdraw(lesson.id)
+            return
+        try:
+            self.teach(lesson.id, lesson.observation, lesson.label)
+        except InputError as error:
+            self.withdraw(lesson.id)
+            log.warning("The lesson on event %s is not used. %s", lesson.id, error)
+
+    def novelty(self, embedding: np.ndarray) -> float | None:
+        """From 0 to 1, or None while there are no examples to compare with."""
+        return self._novelty.of(embedding, self._by_class)
+
+    @property
+    def fit(self) -> Fitted | None:
+        """None with no lessons. It is made when it is first needed, so many lessons cost one."""
+        if self._fit is None and self._lessons:
+            self._fit = self._refit()
+        return self._fit
+
+    def _index(self, label: str) -> int | None:
+        if self._names.matches(label):
+            return self._names.find(label)
+        taught = (k for k in self._by_class if k >= self.known)
+        return next((k for k in taught if self.labels[k].casefold() == label.casefold()), None)
+
+    def _new_class(self, label: str) -> int:
+        index = min(self.vacant, default=len(self.labels))
+        self.labels = (*self.labels[:index], label, *self.labels[index + 1 :])
+        return index
+
+    def _lesson(self, index: int, seen: Observation) -> _Lesson:
+        scores, guesses = seen.logits / self._temperature, {}
+        if self.known:
+            scores = np.maximum(log_softmax(scores) + self._bias, -100)
+            shares = softmax(scores + seen.shift)
+            guesses = {
+                k: float(shares[k]) for k in np.flatnonzero(shares > SMALLEST_GUESS).tolist()
+            }
+        scores, shift = scores.astype(np.float16), np.maximum(seen.shift, -100).astype(np.float16)
+        return _Lesson(
+            index, unit(seen.embedding), scores, shift, guesses, seen.centre, seen.decided
+        )
+
+    def _count(self, lesson: _Lesson, sign: int) -> None:
+        self._gram.add(lesson.embedding, sign)
+        self._taught.add(lesson.embedding, {lesson.index: 1.0}, sign)
+        self._guessed.add(lesson.embedding, lesson.guesses, sign)
+        self._novelty.changed(lesson.index)
+        self._fit, self.revision = None, self.revision + 1
+
+    def _refit(self) -> Fitted:
+        judged = list(islice(reversed(self._lessons.values()), JUDGED_LESSONS))[::-1]
+        centre = self.centre.astype(float)
+        ridge = self._gram.ridge(centre, PENALTY * max(1 - centre @ centre, MIN_VARIANCE))
+        guessed = (k for k, _ in self._guessed.totals.most_common() if k not in self._by_class)
+        classes = np.array(sorted([*self._by_class, *guessed][:MAX_LESSON_CLASSES]))
+        of_labels, of_guesses = (
+            ridge.weights(sums.centred(classes.tolist(), centre))
+            for sums in (self._taught, self._guessed)
+        )
+
+        embeddings = np.array([lesson.embedding for lesson in judged])
+        labels = np.searchsorted(classes, [lesson.index for lesson in judged])
+        is_label = np.eye(len(classes), dtype=np.float32)[labels]
+        guesses = _table([lesson.guesses for lesson in judged], classes)
+        forecast = ridge.forecaster(embeddings)
+        by_labels, by_guesses = forecast(of_labels, is_label), forecast(of_guesses, guesses)
+        counts = _running_counts(is_label)
+        weights = self._weigh(judged, classes, labels, by_labels, by_guesses, counts[:-1])
+
+        gains = weights.residual + weights.labels + weights.taught_labels * (classes >= self.known)
+        matrix = gains[:, None] * of_labels - weights.residual * of_guesses
+        rows = np.zeros(len(self.labels), np.int32)
+        offsets, frequencies = np.zeros((2, len(self.labels)))
+        rows[classes] = np.arange(1, len(classes) + 1)
+        offsets[: self.known], offsets[self.known :] = (weights.model - 1) * self._bias, NEVER
+        offsets[classes[classes >= self.known]] = weights.taught
+        offsets[classes] -= matrix @ centre
+        frequencies[classes] = weights.frequency * np.log1p(counts[-1])
+        matrix = np.pad(matrix, ((1, 0), (0, 0))).astype(np.float32, "C")
+        return Fitted(Correction(matrix, rows, float(weights.model)), offsets, frequencies)
+
+    def _weigh(
+        self,
+        judged: list[_Lesson],
+        classes: np.ndarray,
+        labels: np.ndarray,
+        by_labels: np.ndarray,
+        by_guesses: np.ndarray,
+        counts: np.ndarray,
+    ) -> Terms:
+        """The terms have a column for each of `classes`, and a last one for all the others."""
+        known = classes[classes < self.known]
+        scores = np.array([lesson.scores for lesson in judged], np.float32)
+        shifts = np.array([lesson.shift for lesson in judged], np.float32)
+        model, offsets = np.zeros((2, len(judged), len(classes) + 1), np.float32)
+        model[:, : len(known)], offsets[:, : len(known)] = scores[:, known], shifts[:, known]
+        offsets[:, len(known) :] = shifts.max(axis=1, initial=0)[:, None]  # taught, so present
+        offsets[:, -1] = NEVER
+        for column, index in enumerate(classes.tolist()[len(known) :], len(known)):
+            if len(own := np.flatnonzero(labels == column)) == len(self._by_class[index]):
+                offsets[: own[0] + 1, column] = NEVER  # it was no class until its first lesson
+        if len(known) < self.known:
+            scores[:, known] = NEVER
+            model[:, -1] = scores.max(axis=1)
+            offsets[:, -1] = logsumexp(scores + shifts, axis=1) - model[:, -1]
+        columns = {self.labels[k]: column for column, k in enumerate(classes.tolist())}
+        decided = np.array([columns.get(lesson.decided or "", -1) for lesson in judged])
+        others = (
+            by_labels - by_guesses,
+            by_labels,
+            np.broadcast_to(classes >= self.known, counts.shape),
+            by_labels * (classes >= self.known),
+            np.log1p(counts),
+            decided[:, None] == np.arange(len(classes)),
+        )
+        terms = Terms(model, *(np.pad(term, ((0, 0), (0, 1))) for term in others))
+        return fit_weights(terms, offsets, labels)
+
+
+def _table(targets: list[Targets], classes: np.ndarray) -> np.ndarray:
+    columns = {index: column for column, index in enumerate(classes.tolist())}
+    table = np.zeros((len(targets), len(classes)), np.float32)
+    for row, shares in zip(table, targets, strict=True):
+        for index in shares.keys() & columns.keys():
+            row[columns[index]] = shares[index]
+    return table
+
+
+def _running_counts(is_label: np.ndarray) -> np.ndarray:
+    """Each class's fading count before each lesson, and after the last."""
+    growth = FREQUENCY_DECAY ** -np.arange(len(is_label), dtype=np.float32)[:, None]
+    return np.pad((is_label * growth).cumsum(axis=0) / growth, ((1, 0), (0, 0)))

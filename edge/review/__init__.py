@@ -1,0 +1,1 @@
+"""Working on a history with no camera: listing it, exporting it and serving its page."""
