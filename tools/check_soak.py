@@ -1,10 +1,11 @@
 """Run a small model with every output on, and see that memory, threads and files stay level.
 
-By default every frame is an event, and a viewer polls the page. The size caps are small,
+By default every frame is an event, and a viewer polls the page and names events. Caps are small,
 so that rotation and eviction run all the time. Needs mosquitto, ffmpeg and the `test` extra.
 """
 
 import json
+import random
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.support.broker import Broker
 from tests.support.models import colour_model
-from tests.support.runs import running, visits, write_video
+from tests.support.runs import running, teach, visits, write_video
 from tests.support.servers import free_port, program
 
 CONFIG = """
@@ -29,6 +30,7 @@ model: model
 source: long.avi
 threads: 1
 state: state
+history: {{folder: history, max_mb: 10}}
 save_every_s: 1
 record: scores.npz
 output: {{path: events.jsonl, max_mb: 1}}
@@ -37,7 +39,7 @@ video: {{folder: video, max_mb: 10, frames_per_s: 1}}
 web: 127.0.0.1:{web}
 mqtt: {{host: 127.0.0.1, port: {broker}, fleet: soak}}
 """
-PAGES = ("status", "history", "picture.jpg", "metrics", "healthz")
+PAGES = ("status", "history", "picture.jpg", "metrics", "healthz", "counts", "events?suggestions=1")
 WARM, LATE = (0.2, 0.4), (0.75, 0.95)  # shares of the run, the second before it starts to close
 MEMORY_GROWTH = 0.05
 FILES_IN_USE = 2  # a snapshot, a save or a request may be open at any one sample
@@ -49,9 +51,15 @@ def make_video(folder: Path, frames: int) -> None:
     subprocess.run([program("ffmpeg"), "-v", "error", *loop, folder / "long.avi"], check=True)
 
 
-def sample(pid: int, port: int) -> list[float]:
+def sample(pid: int, port: int, named: list[str]) -> list[float]:
     """Frames so far, megabytes of its own, threads and open files."""
     pages = {page: urlopen(f"http://127.0.0.1:{port}/{page}", timeout=30).read() for page in PAGES}
+    # Six events at most stay named, since named ones are meant to use more room as time goes by.
+    if events := json.loads(pages[PAGES[-1]])["events"]:
+        teach(port, events[0]["id"], random.choice(["red", "blue", "a new class"]))
+        named.append(events[0]["id"])
+    if len(named) > 6:
+        teach(port, named.pop(0), None)
     process = Path(f"/proc/{pid}")
     facts = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
     return [
@@ -63,7 +71,7 @@ def sample(pid: int, port: int) -> list[float]:
 
 
 def soak(frames: int, gate: str) -> np.ndarray:
-    samples, port = [], free_port()
+    samples, named, port = [], [], free_port()
     with tempfile.TemporaryDirectory() as scratch, Broker(scratch) as broker:
         folder = Path(scratch)
         colour_model(folder / "model")
@@ -72,7 +80,7 @@ def soak(frames: int, gate: str) -> np.ndarray:
         with running("run", folder / "edge.yaml", "--gate", gate, stderr=None) as run:
             while run.poll() is None:
                 with suppress(OSError, KeyError):  # it is starting or ending
-                    samples.append(sample(run.pid, port))
+                    samples.append(sample(run.pid, port, named))
                 time.sleep(0.25)
             click.echo(summary := run.stdout.read())
     assert run.returncode == 0

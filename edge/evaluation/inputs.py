@@ -26,7 +26,7 @@ class Sample:
     units: np.ndarray  # the rows of one visit, or the copies of one photo, share a number
     noun: str  # what the units are: "photos" or "visits"
     rules: ClassRules | None = None  # for every method but the control
-    cautions: tuple[str, ...] = ()  # about its truth
+    cautions: Sequence[str] = ()  # about its truth
 
     @classmethod
     def of(cls, scores: ScoreSet, truth: Path | None = None) -> "Sample":
@@ -37,11 +37,11 @@ class Sample:
                 f"but their calibration has {calibration.num_classes}."
             )
         labels = np.full(len(scores), UNKNOWN) if scores.labels is None else scores.labels
-        cautions: tuple[str, ...] = ()
+        cautions: list[str] = []
         if truth and is_history(truth):
             labels = truth_of(truth, scores)
         elif truth:
-            labels, lines, cautions = read_truth(truth, scores)
+            labels, lines = read_truth(truth, scores, cautions.append)
             # A line for each decision does not say which decisions belong together.
             if np.bincount(lines[labels != UNKNOWN]).max() > 1:
                 return cls(scores, calibration, labels, lines, "visits", cautions=cautions)

@@ -1,9 +1,10 @@
 """What was really there in a recording: a CSV of first_frame,last_frame,label or file,label."""
 
+import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,18 @@ from edge.core.names import ClassNames
 from edge.core.tables import read_rows
 from edge.store.scores import UNKNOWN, ScoreSet
 
+log = logging.getLogger(__name__)
+
 BY_FRAME, BY_FILE = ("first_frame", "last_frame", "label"), ("file", "label")
 HEADINGS = {"filename": "file", "file_name": "file", "path": "file", "class": "label"}
 # 1200, 1200.0, 1200,00, or grouped as in 1,200 and 1.200: a frame never has a fraction.
 WHOLE_NUMBER = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[.,'\s][0-9]{3}){1,4})(?:[.,]0{1,2})?")
 
 
-def read_truth(path: Path, scores: ScoreSet) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
-    """Each row's label or UNKNOWN, the line that gave it and so its visit, and any cautions."""
+def read_truth(
+    path: Path, scores: ScoreSet, warn: Callable[[str], None] = log.warning
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's label, or UNKNOWN, and the line that gave it, which stands for its visit."""
     columns, entries = _entries(path)
     finder = _Files(scores, path) if columns == BY_FILE else _Frames(scores, path)
     names = ClassNames(scores.classes)
@@ -38,8 +43,9 @@ def read_truth(path: Path, scores: ScoreSet) -> tuple[np.ndarray, np.ndarray, tu
         unmatched += not len(rows)
     if (labels == UNKNOWN).all():
         raise InputError(f"{path} labels none of the recording, which has {finder}.")
-    caution = f"Lines of {path} that match no decision: {unmatched} of {len(entries)}."
-    return labels, lines, (caution,) if unmatched else ()
+    if unmatched:
+        warn(f"Lines of {path} that match no decision: {unmatched} of {len(entries)}.")
+    return labels, lines
 
 
 def _entries(path: Path) -> tuple[Sequence[str], list[tuple[int, list[str]]]]:

@@ -65,7 +65,10 @@ def _fused_scores(steps: Steps, classes: int) -> str:
         taught = steps.add("Add", [x, level], OURS + "taught")
         x = steps.add("Concat", [known, taught], OURS + "all", axis=1)
     unit = steps.unit("embedding", OURS + "direction")
-    by_row = steps.add("Gemm", [unit, "correction"], OURS + "by row", transB=1)
+    # Not a Gemm, which TensorRT-RTX lacks in FP32 on Turing.
+    terms = steps.add("Mul", ["correction", unit], OURS + "terms")
+    by_row = steps.add("ReduceSum", [terms, steps.constant("along", [1], np.int64)], OURS + "sums")
+    by_row = steps.add("Transpose", [by_row], OURS + "by row", perm=[1, 0])
     by_class = steps.add("Gather", [by_row, "correction_rows"], OURS + "by class", axis=1)
     return steps.add("Add", [x, by_class], OURS + "fused")
 

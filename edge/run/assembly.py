@@ -52,10 +52,10 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         for _, check in preflight.checks(config):
             check()
         preflight.check_model(config, classifier)
-        state, recorded = None, _all_recorded(cameras)
+        folder, state, recorded = classifier.folder, None, _all_recorded(cameras)
         if config.state:
             state = StateFolder(
-                config.state, classifier.folder.manifest.identity, config.save_every_s
+                config.state, folder.manifest.identity, folder.labels, config.save_every_s
             )
             resources.enter_context(closing(state))
         history = _open_history(config, classifier, resources)
@@ -65,14 +65,12 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         monitor = Monitor(cameras, backend.name, _start(config, classifier, solver, cameras, state))
         monitor.history, monitor.state = history, state
         facts = RunFacts(
-            classifier.folder.labels,
+            folder.labels,
             _Regions(cameras),
             monitor.status,
             recorded,
             classifier.calibration.to_arrays() if classifier.calibration else None,
-            _prior(
-                config.tracker.training_prior, classifier.folder.labels, classifier.training_prior
-            ),
+            _prior(config.tracker.training_prior, folder.labels, classifier.training_prior),
             config.tracker.replayable,
             history,
             areas,

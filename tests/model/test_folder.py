@@ -44,7 +44,7 @@ def test_labels_may_be_reworded_in_any_editor(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2, "novelty": 1}, "format 2"),
+        ({"format": 3, "novelty": 1}, "format 3"),
         ({"labels": ["red", "green"]}, "was edited"),
         ({"labels": ["red", "green", " "]}, "damaged"),
         ({"labels": ["red", "green", 3]}, "damaged"),

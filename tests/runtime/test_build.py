@@ -10,7 +10,7 @@ from PIL import Image
 
 from edge.core.errors import InputError, RunError
 from edge.runtime import build_progress, prepare_engine
-from edge.runtime.build import build_engine
+from edge.runtime.build import _with_fixed_inputs, build_engine
 from edge.runtime.build_progress import BuildProgress
 from edge.runtime.precision import fp32_layers, network_flags
 from edge.runtime.trt_log import log_of
@@ -130,7 +130,8 @@ def test_pins_fall_on_our_layers_of_a_really_parsed_network(rtx, fp16_graph):
     builder = rtx.Builder(logger)
     network = builder.create_network(network_flags(rtx))
     parser = rtx.OnnxParser(network, logger)
-    assert parser.parse_from_file(str(fp16_graph))
+    graph = _with_fixed_inputs(fp16_graph)
+    assert parser.parse(graph)
     pinned = {layer.name for layer in fp32_layers(rtx, network)}
     nodes = {node.name for node in onnx.load(fp16_graph).graph.node}
     assert pinned & nodes == arithmetic_of_ours(fp16_graph)

@@ -97,7 +97,7 @@ class Watcher:
 
     def texts(self, topic):
         matching = (each for each in list(self.messages) if topic_matches_sub(topic, each.topic))
-        return [message.payload.decode() for message in matching]
+        return [message.payload.decode(errors="replace") for message in matching]
 
     def objects(self, topic):
         return [json.loads(text) for text in self.texts(topic)]
@@ -112,7 +112,9 @@ def retained(broker, topic="#"):
         watcher.sync()
     kept = (each for each in watcher.messages if each.retain)
     return {
-        each.topic: each.payload.decode() for each in kept if topic_matches_sub(topic, each.topic)
+        each.topic: each.payload.decode(errors="replace")
+        for each in kept
+        if topic_matches_sub(topic, each.topic)
     }
 
 

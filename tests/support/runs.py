@@ -3,7 +3,8 @@
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import cv2
@@ -46,6 +47,23 @@ def tool(name, *arguments):
     done = subprocess.run([sys.executable, script, *map(str, arguments)], capture_output=True)
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
     return done.stdout.decode()
+
+
+def ask(port, path, method="GET", body=None, **headers):
+    """The status and the body, parsed if it is JSON, that a run on loopback answers with."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        connection.request(
+            method, path, json.dumps(body) if isinstance(body, dict) else body, headers
+        )
+        response = connection.getresponse()
+        is_json = "json" in response.headers.get("Content-Type", "")
+        return response.status, json.load(response) if is_json else response.read()
+
+
+def teach(port, event_id, label):
+    """Name an event over HTTP, or withdraw its name with None, and return the status."""
+    method, body = ("DELETE", None) if label is None else ("PUT", {"label": label})
+    return ask(port, f"/events/{event_id}/label", method, body)[0]
 
 
 def read_events(path):

@@ -141,7 +141,8 @@ class Session:
             topic = self._topics.prior(fleet.group, camera.name)
             self._retain(topic, prior, PRIOR_EXPIRY_S)
             slot = self._topics.prior_slot(fleet.group, zlib.crc32(topic.encode()) % PRIOR_SLOTS)
-            self._retain(slot, json.dumps(topic), PRIOR_EXPIRY_S)
+            # Most brokers have no need of it, so a refusal is not worth a warning.
+            self._connection.publish(slot, json.dumps(topic), retain=True, expiry_s=PRIOR_EXPIRY_S)
 
     def _send_events(self) -> None:
         while len(self._unanswered) < MAX_IN_FLIGHT:

@@ -66,7 +66,7 @@ class Topics:
         return f"{self._group(group)}/{level(self.config.device)}/{level(camera)}"
 
     def prior_slot(self, group: str, slot: int) -> str:
-        return f"{self._group(group)}/{slot}"
+        return f"{self.config.prefix}/fleet-index/{level(group.casefold())}/{slot}"
 
     def all_priors(self, group: str) -> str:
         return f"{self._group(group)}/+/+"

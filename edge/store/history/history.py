@@ -23,7 +23,7 @@ from edge.store.history import rows
 from edge.store.history.database import Database, HistoryUnavailableError, is_history
 from edge.store.history.pruning import Pruner
 
-MEMORY_BYTES = 32 * 10**6  # for the recent events of a run that keeps no history
+MEMORY_BYTES, MEMORY_EVENTS = 64 * 10**6, 500  # for a run that keeps no history
 BATCH_EVENTS = 32  # a commit writes a dozen pages whatever it holds, so events share one
 LESSONS_A_READ = 500
 AGE_CHECK_S = 10.0
@@ -68,8 +68,9 @@ class History:
         self.catch_up: Callable[[], None] = lambda: None  # waits for events on their way to `add`
         self.on_teaching: Callable[[], None] = lambda: None  # after the commit, before the answer
         self._model, self._is_model_stored = model, model is None
-        max_bytes = max_bytes if folder else MEMORY_BYTES
         self._pruner = Pruner(max_bytes, max_age_s) if max_bytes else None
+        if folder is None:
+            self._pruner = Pruner(MEMORY_BYTES, None, MEMORY_EVENTS)
         self._waiting: list[tuple[rows.EventRow, rows.ScoresRow, bytes]] = []
         self._lock = threading.RLock()
         self._aged_s = 0.0

@@ -1,5 +1,6 @@
 """Keeps the history under its size cap and its age limit. A named event is never removed."""
 
+import math
 import sqlite3
 import time
 
@@ -14,9 +15,11 @@ SPARE_PAGES = 256  # free pages are used again, but more than these go back to t
 
 
 class Pruner:
-    def __init__(self, max_bytes: float, max_age_s: float | None) -> None:
+    def __init__(
+        self, max_bytes: float, max_age_s: float | None, max_events: float = math.inf
+    ) -> None:
         self.is_full = False  # of named events, so that no more can be taken
-        self._max_age_s = max_age_s
+        self._max_age_s, self._max_events = max_age_s, max_events
         self._max_pages = (max_bytes - 3 * LOG_BYTES) // PAGE_BYTES - SPARE_PAGES
         self._kept_pictures = int(max_bytes // CAP_BYTES_PER_KEPT_PICTURE)
         self._passed = {"pictures": 0, "events": 0}  # up to these, all that is left is named
@@ -27,6 +30,8 @@ class Pruner:
 
     def make_room(self, connection: sqlite3.Connection) -> None:
         newest = connection.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0]
+        while self._remove_oldest(connection, "events", int(max(newest - self._max_events, 0))):
+            pass
         stages = [
             ("pictures", newest - self._kept_pictures),
             ("events", newest - self._kept_pictures),

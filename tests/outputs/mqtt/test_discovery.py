@@ -8,13 +8,14 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 
 def states(watcher):
-    (device,) = watcher.objects("homeassistant/#")
+    device = watcher.objects("homeassistant/#")[-1]
     jinja = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
     return {
         key: jinja.from_string(entity["value_template"]).render(
             value_json=watcher.objects(entity["state_topic"])[-1]
         )
         for key, entity in device["components"].items()
+        if "value_template" in entity
     }
 
 
@@ -37,7 +38,19 @@ def test_each_entity_reads_its_topic(broker, watcher, start, label, state, event
     visit = json.loads(rendered.pop("visit"))
     assert (visit["event_type"], visit["label"]) == (event_type, label)
     assert visit["id"] == watcher.objects("edge/+/+/event")[0]["id"]
+    counts = [rendered.pop(key) for key in list(rendered) if key.startswith("count")]
+    assert counts == (["1", "1"] if label else ["0"])
     assert rendered == {"label": state, "confidence": "75.0", "tracker": "warming up"}
+
+
+def test_the_image_entity_gets_the_latest_crop_and_every_entity_its_own_qos(broker, watcher, start):
+    device = start(broker.config())
+    device.see("jay")
+    device.close()
+    watcher.sync()
+    entities = watcher.objects("homeassistant/#")[-1]["components"]
+    assert "JFIF" in watcher.texts(entities["picture"]["image_topic"])[-1]
+    assert {entity["qos"] for entity in entities.values()} == {1}
 
 
 def test_cameras_share_no_id_and_name_availability_topics_that_exist(broker, watcher, start):
@@ -46,6 +59,6 @@ def test_cameras_share_no_id_and_name_availability_topics_that_exist(broker, wat
     watcher.sync()
     devices = watcher.objects("homeassistant/#")
     assert [each["device"]["name"] for each in devices] == ["a_b c", "a_b d", "a"]
-    assert len({entity["unique_id"] for d in devices for entity in d["components"].values()}) == 12
+    assert len({entity["unique_id"] for d in devices for entity in d["components"].values()}) == 18
     for topic in (each["topic"] for device in devices for each in device["availability"]):
         assert watcher.texts(topic)[:2] == ["online", "offline"]

@@ -53,7 +53,7 @@ def test_it_follows_the_run_with_nothing_from_outside(run, page):
     server.send(make_event(3, raw_index=1))
     expect(page.locator("#caption")).to_have_text("=1+1 · 75%")
     expect(page.locator(".pair bdi")).to_have_text(["a/b#", "=1+1"])
-    expect(page.locator("#verdict")).to_contain_text("The prior changed this decision")
+    expect(page.locator("#verdict")).to_contain_text("Knowing this site changed the decision")
     expect(page.locator("#visits img")).to_have_js_property("naturalWidth", 64)
     server.send(make_event(None, raw_index=2))
     expect(page.locator("#visits .label")).to_have_text(["unsure", "=1+1"])
