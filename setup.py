@@ -20,7 +20,7 @@ setup(
     entry_points={"console_scripts": ["edge = edge.cli:main"]},
     install_requires=[
         "aiohttp>=3.9",
-        "av>=14.0",
+        "av>=17.0",
         "charset-normalizer>=3.0",
         "click>=8.1",
         "jinja2>=3.1",

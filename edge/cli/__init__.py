@@ -46,7 +46,7 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except click.UsageError as error:
             if error.message.startswith("Got unexpected extra"):  # it may quote a password
-                fault = "Too many arguments. Quote a value that holds spaces."
+                fault = "Too many arguments. Quote a value that holds spaces, or a pattern with *."
                 raise click.UsageError(fault, error.ctx) from None
             raise
         except BrokenPipeError:

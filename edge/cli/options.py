@@ -20,8 +20,21 @@ _LOOP_OPTIONS = (
     click.option(
         "--source",
         metavar="URI",
-        help="A camera (0, /dev/video0, csi://0, rtsp://, http://, a GStreamer pipeline), "
-        "a video, a photo or a folder of photos.",
+        multiple=True,
+        help="A camera (0, csi://0, rtsp://, http://, tcp://, udp://, a GStreamer pipeline), a "
+        "video, a photo, a folder, or a quoted pattern such as '*.jpg'. Repeat it for several.",
+    ),
+    click.option(
+        "--card",
+        is_flag=True,
+        default=None,
+        help="Read the folder as a trail camera's card: in order of capture, with one event for "
+        "each burst or clip.",
+    ),
+    click.option(
+        "--verify-tls/--no-verify-tls",
+        default=None,
+        help="Whether an rtsps:// or https:// camera's certificate is checked. [default: it is]",
     ),
     click.option("--backend", metavar="auto|tensorrt|onnxruntime", help="[default: auto]"),
     click.option("--threads", metavar="N", help="For ONNX Runtime. [default: one a core]"),

@@ -1,5 +1,6 @@
 """`edge run`"""
 
+import os
 import sys
 import time
 from contextlib import ExitStack, redirect_stdout, suppress
@@ -55,10 +56,12 @@ def _run(config_file: Path | None, flags: dict[str, Any], signals: Signals) -> N
     notifier = Notifier()
     with ExitStack() as once_closed, open_pipeline(config, console=True) as (pipeline, monitor):
         signals.call(pipeline.stop)
-        if config.events_on_stdout:  # keeps out the summary, and OSQP's line on Ctrl-C
-            once_closed.enter_context(redirect_stdout(sys.stderr))
         if only_prints(config):
             pipeline.chores.append(when_reader_leaves(pipeline.stop))
+        if config.events_on_stdout:  # keeps out the summary, and OSQP's line on Ctrl-C
+            once_closed.enter_context(redirect_stdout(sys.stderr))
+            if any(camera.source.live for camera in pipeline.cameras):
+                os.dup2(2, 1)  # NVIDIA's camera and decoder libraries print, right up to the exit
         pipeline.chores.append(notifier.alive)
         notifier.ready()
         started_s = time.monotonic()

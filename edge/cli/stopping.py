@@ -55,7 +55,7 @@ def when_reader_leaves(stop: Callable[[], None]) -> Callable[[], None]:
     """A chore that ends `edge run ... | head`, which on a camera would otherwise never end."""
     pipe = select.poll()
     if stat.S_ISFIFO(os.fstat(1).st_mode):
-        pipe.register(1, select.POLLERR)
+        pipe.register(os.dup(1), select.POLLERR)
     return lambda: stop() if pipe.poll(0) else None
 
 

@@ -5,6 +5,7 @@ equal keys. Here every value stays as it was typed until the schema gives it a t
 """
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,6 +15,8 @@ from edge.config.fields import is_address
 from edge.core.errors import InputError
 from edge.core.limits import MAX_CONFIG_BYTES
 from edge.core.storage import read_text
+
+MAX_REPEATS = 100_000
 
 Keys = tuple[str, ...]
 
@@ -25,28 +28,52 @@ class Document:
         self.path = path
         self.values: dict[str, Any] = {}
         self.lines: dict[Keys, int] = {}  # by keys in lower case
-        self._seen: set[int] = set()
+        self.anchored: set[str] = set()  # the top-level keys whose values an alias repeats
+        self._uses, self._repeats = Counter[int](), 0
         root = _parse(path) if path else None
         if isinstance(root, yaml.MappingNode):
-            self.values = self._plain(root, ())
+            try:
+                self.values = self._plain(root, ())
+            except RecursionError:
+                self._refuse(root, "an alias holds itself")
+            own = (pair for pair in root.value if pair[0].value in self.values)
+            self.anchored = {key.value for key, value in own if self._uses[id(value)] > 1}
         elif root is not None:
             self._refuse(root, "expected 'key: value', with a space after the colon")
 
     def _plain(self, node: yaml.Node, keys: Keys) -> Any:
+        self._count(node)
         if isinstance(node, yaml.ScalarNode):
             return node.value
-        if id(node) in self._seen:  # aliases of aliases can make a small file enormous
-            self._refuse(node, "an alias may only repeat a single value")
-        self._seen.add(id(node))
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, keys) for item in node.value]
         values = {}
-        for key, value in node.value:
+        for key, value in self._pairs(node):
             if value.value == "":
                 self._check_empty(key, value)
             inner = self._note(key, keys)
             values[key.value] = None if value.tag.endswith(":null") else self._plain(value, inner)
         return values
+
+    def _pairs(self, node: yaml.Node) -> list[tuple[yaml.Node, yaml.Node]]:
+        """A map's own keys and values, and then those that `<<` brings and it lacks."""
+        if not isinstance(node, yaml.MappingNode):
+            self._refuse(node, "<< takes the alias of some 'key: value' lines")
+        pairs = [pair for pair in node.value if not pair[0].tag.endswith(":merge")]
+        for key, merged in node.value:
+            if key.tag.endswith(":merge"):
+                for part in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:
+                    self._count(part)
+                    taken = {str(own.value).lower() for own, _ in pairs}
+                    pairs += [x for x in self._pairs(part) if str(x[0].value).lower() not in taken]
+        return pairs
+
+    def _count(self, node: yaml.Node) -> None:
+        """Aliases of aliases can make a small file enormous."""
+        self._repeats += id(node) in self._uses
+        self._uses[id(node)] += 1
+        if self._repeats > MAX_REPEATS:
+            self._refuse(node, f"its aliases repeat more than {MAX_REPEATS:,} values")
 
     def _check_empty(self, key: yaml.Node, value: yaml.Node) -> None:
         """YAML ends a password at a comma, and takes one that starts with #, & or ! for a note."""

@@ -11,6 +11,7 @@ from edge.config.document import Document, Keys
 from edge.config.fields import Section, is_off
 from edge.config.project import Project
 from edge.config.schema import RunConfig
+from edge.config.watching import Watching
 from edge.core.errors import InputError, suggest
 from edge.core.limits import MAX_CAMERAS
 
@@ -22,6 +23,8 @@ FLAG_KEYS: dict[str, Keys] = {
     "backend": ("backend",),
     "threads": ("threads",),
     "gate": ("gate",),
+    "card": ("card",),
+    "verify_tls": ("verify_tls",),
     "method": ("tracker", "method"),
     "window": ("tracker", "window"),
     "solve_every": ("tracker", "solve_every"),
@@ -39,9 +42,14 @@ CAUSES_FIRST = {"extra_forbidden": 0, "value_error": 1}
 
 
 def load_config(path: Path | None, **flags: Any) -> RunConfig:
-    """The config in `path`, with each flag that is not None in place of its key."""
+    """The config in `path`, with each given flag in place of its key. Sources may be several."""
     document = Document(path)
-    flags = {flag: value for flag, value in flags.items() if value is not None}
+    flags = {flag: value for flag, value in flags.items() if value not in (None, ())}
+    if isinstance(sources := flags.get("source"), list | tuple) and len(sources) == 1:
+        [flags["source"]] = sources
+    for key in document.anchored:
+        if key.lower() not in RunConfig.model_fields:
+            del document.values[key]  # it is there only for other keys to repeat
     return _validated(RunConfig, document, flags)
 
 
@@ -75,9 +83,13 @@ def _with_flags(values: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str
             merged[outer] = _lowered(section) | {key: value}
     if "source" in flags:
         merged.pop("cameras", None)
-    if "gate" in flags and isinstance(cameras := merged.get("cameras"), dict):
+        if isinstance(sources := merged["source"], list | tuple):
+            del merged["source"]
+            merged["cameras"] = {f"camera{n}": uri for n, uri in enumerate(sources, 1)}
+    for_all = {key: flags[key] for key in flags.keys() & Watching.model_fields}
+    if isinstance(cameras := merged.get("cameras"), dict):
         merged["cameras"] = {
-            name: _lowered(camera) | {"gate": flags["gate"]} if isinstance(camera, dict) else camera
+            name: _lowered(camera) | for_all if isinstance(camera, dict) else camera
             for name, camera in cameras.items()
         }
     return merged
@@ -88,6 +100,8 @@ def _lowered(section: object) -> dict[str, Any]:
 
 
 def _flag(keys: Keys, flags: Mapping[str, Any]) -> str:
+    if keys[:1] == ("cameras",) and "source" in flags:
+        return "--source: "
     for flag in flags:
         if keys == (flag,) or keys[: len(FLAG_KEYS[flag])] == FLAG_KEYS[flag]:
             return f"--{flag.replace('_', '-')}: "

@@ -71,6 +71,8 @@ _CORNERS = TypeAdapter(tuple[tuple[Share, Share], ...])
 class Watching(Section):
     region: Annotated[Region, BeforeValidator(_region)] = Region()
     gate: Annotated[bool | Literal["objects"], BeforeValidator(_gate)] = True
+    card: bool = False
+    verify_tls: bool = True
     min_area: Area = DEFAULT_MIN_AREA
     max_area: Area = 1.0
     ignore: Annotated[tuple[Polygon, ...], BeforeValidator(_polygons)] = ()

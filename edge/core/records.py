@@ -1,10 +1,11 @@
 """The plain data that passes between the parts of the package."""
 
+import copy
 import uuid
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -43,11 +44,22 @@ class Region:
     right: float = 1.0
     bottom: float = 1.0
 
+    @property
+    def shorter_side(self) -> float:
+        return max(min(self.right - self.left, self.bottom - self.top), 1e-6)
+
     def pixels(self, height: int, width: int) -> tuple[slice, slice]:
         """The rows and columns that the region covers, at least one of each."""
         top, left = int(self.top * height), int(self.left * width)
         bottom, right = round(self.bottom * height), round(self.right * width)
         return slice(top, max(bottom, top + 1)), slice(left, max(right, left + 1))
+
+
+class Planes(NamedTuple):
+    """A picture as brightness and two smaller planes of colour."""
+
+    yuv: tuple[np.ndarray, ...]
+    to_bgr: np.ndarray  # 3 × 4, with the offsets in the last column
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +74,30 @@ class Frame:
     file: str | None = None
     boxes: Mapping[str, Region] = field(default_factory=dict)  # the visits in view, by their ids
     taken_at: datetime | None = None  # with no offset if the camera gave none
+    files: tuple[str, ...] = ()  # the burst or clip of a memory card that it belongs to
 
-    def cut(self, region: Region) -> np.ndarray:
-        """A part of the picture, which is not a copy."""
-        return self.picture[region.pixels(*self.picture.shape[:2])]
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.picture.shape[0], self.picture.shape[1]
+
+    @property
+    def nbytes(self) -> int:
+        return self.picture.nbytes
+
+    @property
+    def planes(self) -> Planes | None:
+        """As a video decoder left them, where a small copy is quicker to make from those."""
+        return None
+
+    def cut(self, region: Region, min_side_px: int | None = None) -> np.ndarray:
+        """A part of the picture, which is not a copy. It may be reduced as far as `min_side_px`."""
+        return self.picture[region.pixels(*self.shape)]
+
+    def changed(self, **fields: Any) -> "Frame":
+        """As `dataclasses.replace`, but it leaves a `LazyFrame` lazy."""
+        twin = copy.copy(self)
+        vars(twin).update(fields)
+        return twin
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +117,6 @@ class Sighting:
     began: float  # when it was first and last seen, as `Frame.timestamp`. It may still be there
     ended: float
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    files: tuple[str, ...] = ()  # of a memory card's burst or clip
 
     @classmethod
     def of_frame(cls, frame: Frame, region: Region) -> "Sighting":
@@ -195,7 +226,6 @@ class Event:
     began: float | None = None  # None stands for the frame's own timestamp
     novelty: float | None = None
     is_unknown: bool = False  # why it was rejected, if it was not for being unsure
-    files: tuple[str, ...] = ()
     observation: Observation | None = None  # what a later lesson on it needs
 
     @property
@@ -231,7 +261,7 @@ class Event:
         optional = {
             "taken_at": self.frame.taken_at and iso_time(self.frame.taken_at),
             "file": self.frame.file,
-            "files": list(self.files) or None,
+            "files": list(self.frame.files) or None,
             "novelty": self.novelty and round(self.novelty, 4),
             "reason": self.reason,
         }

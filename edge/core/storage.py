@@ -1,6 +1,7 @@
 """Reading users' files, and writing ours so that a power cut leaves the old or the new one."""
 
 import errno
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,19 +15,28 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.core.limits import MAX_TEXT_FILE_BYTES
 
+ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+
 
 def read_text(path: Path, limit_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
-    """A UTF-8 file's text, with no byte-order mark and with any line ending read as a newline."""
+    """A file's text, as Excel or Notepad saves it, with any line ending read as a newline."""
+    from charset_normalizer import from_bytes
+
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limit_bytes + 1)  # a pipe or a device does not state its size
-            if max(len(text), path.stat().st_size) > limit_bytes:
-                raise InputError(f"{path} is over the limit of {limit_bytes >> 20} MiB.")
-            return text
+        with path.open("rb") as file:
+            data = file.read(limit_bytes + 1)  # a pipe or a device does not state its size
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    if len(data) > limit_bytes:
+        raise InputError(f"{path} is over the limit of {limit_bytes >> 20} MiB.")
+    # Names and numbers are no prose, so no reading is ruled out, or preferred, for how it looks.
+    readings = from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not readings:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    text = str(min(readings, key=lambda reading: reading.encoding == "cp1252"))
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

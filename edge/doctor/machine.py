@@ -14,7 +14,14 @@ from edge.runtime import device
 L4T_RELEASE_PATH = Path("/etc/nv_tegra_release")
 JETPACK_OF_L4T = {32: 4, 34: 5, 35: 5, 36: 6, 38: 7, 39: 7}
 OLDEST_L4T = 36
-LIBRARIES = ("SciPy", "OSQP", "ONNX", "ONNX Runtime", "OpenCV")  # which checking a config needs
+LIBRARIES = (
+    "SciPy",
+    "OSQP",
+    "ONNX",
+    "ONNX Runtime",
+    "PyAV",
+    "OpenCV",
+)  # which checking a config needs
 REINSTALL = "Run `pip install --force-reinstall --no-deps {}`."
 JETPACK_OPENCV = (
     "Use JetPack's own OpenCV: `pip uninstall opencv-python opencv-python-headless`, in an "
@@ -29,6 +36,7 @@ def check_software() -> Iterator[Finding]:
     for title in ("SciPy", "OSQP", "ONNX"):
         yield _library(title, title.lower(), REINSTALL.format(title.lower()))
     yield _onnxruntime()
+    yield _library("PyAV", "av", REINSTALL.format("av"))
     yield from _opencv()
 
 
@@ -113,11 +121,17 @@ def _opencv() -> Iterator[Finding]:
     jetson = device.on_jetson()
     elsewhere = REINSTALL.format("opencv-python-headless")
     found = _library("OpenCV", "cv2", f"{JETPACK_OPENCV}, with `numpy<2`." if jetson else elsewhere)
+    if found.verdict == "ok":
+        try:
+            from edge.video import gstreamer, native, sources  # noqa: F401
+
+            native.configure()
+        except Exception as error:  # an older build may lack any name
+            detail = f"{found.detail} loads, but edge cannot read video with it ({error})"
+            found = Finding("FAIL", "OpenCV", detail, "Upgrade it to 4.8 or later, and check PyAV.")
     yield found
     if found.verdict != "ok":
         return
-
-    from edge.video import gstreamer
 
     absent = f"not in the OpenCV at {Path(import_module('cv2').__file__ or '').parent}"
     if gstreamer.available():

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.config.mqtt import MqttConfig
-from edge.config.schema import RunConfig
+from edge.config.schema import CameraConfig, RunConfig
 from edge.core.errors import EdgeError, InputError
 from edge.core.protocols import Source, infer
 from edge.core.records import Frame, Fusion
@@ -20,6 +20,7 @@ from edge.model.folder import ModelFolder
 from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.run import preflight
 from edge.run.assembly import make_decider
+from edge.run.camera import open_camera_source
 from edge.run.classifier import Classifier
 from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.runtime.device import GpuUnavailableError, find_gpu
@@ -27,7 +28,6 @@ from edge.runtime.engine_cache import EngineCache
 from edge.runtime.gpu import TensorRtBackend
 from edge.runtime.verify import verify_engine
 from edge.video.address import redact
-from edge.video.sources import open_source
 
 CAMERA_WAIT_S = 30  # longer than a camera takes to give up and say why
 POLL_S = 0.05
@@ -42,7 +42,7 @@ FIXES = {
 def check_site(config: RunConfig) -> Iterator[Finding]:
     yield from _model(config)
     for name, camera in config.all_cameras.items():
-        yield _camera(name, camera.source.get_secret_value())
+        yield _camera(name, camera)
     places = preflight.places(config)
     for key, check in preflight.checks(config):
         subject = "MQTT" if key == "mqtt" else key.capitalize()
@@ -111,10 +111,10 @@ def _engine(folder: ModelFolder, reference: OnnxRuntimeBackend) -> Iterator[Find
         yield Finding("ok", "Engine", f"{path.name} runs, and matches the ONNX graph")
 
 
-def _camera(name: str, uri: str) -> Finding:
-    shown = f"{name}, {redact(uri)}"
+def _camera(name: str, config: CameraConfig) -> Finding:
+    shown = f"{name}, {redact(config.source.get_secret_value())}"
     try:
-        with _quiet("edge.video"), closing(open_source(uri)) as source:
+        with _quiet("edge.video"), closing(open_camera_source(config)) as source:
             frame = _first_frame(source)
     except (EdgeError, OSError) as error:
         fix = "Correct its `source` in the config."
@@ -123,7 +123,7 @@ def _camera(name: str, uri: str) -> Finding:
         fault = source.fault or "it gives no picture"
         fix = "Check its power, cable and address, and stop any `edge run` that is using it."
         return Finding("FAIL", "Camera", f"{shown}: {fault}", fix if source.live else "Replace it.")
-    height, width = frame.picture.shape[:2]
+    height, width = frame.shape
     return Finding("ok", "Camera", f"{shown}: {width}×{height}")
 
 

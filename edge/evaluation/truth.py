@@ -11,13 +11,12 @@ import numpy as np
 
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
-from edge.core.tables import read_rows
+from edge.core.tables import cell, meaning, read_rows
 from edge.store.scores import UNKNOWN, ScoreSet
 
 log = logging.getLogger(__name__)
 
 BY_FRAME, BY_FILE = ("first_frame", "last_frame", "label"), ("file", "label")
-HEADINGS = {"filename": "file", "file_name": "file", "path": "file", "class": "label"}
 # 1200, 1200.0, 1200,00, or grouped as in 1,200 and 1.200: a frame never has a fraction.
 WHOLE_NUMBER = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[.,'\s][0-9]{3}){1,4})(?:[.,]0{1,2})?")
 
@@ -52,8 +51,9 @@ def _entries(path: Path) -> tuple[Sequence[str], list[tuple[int, list[str]]]]:
     """The kind of file, and its lines with just those columns. A title may stand above them."""
     rows = read_rows(path)
     for start, (_, cells) in enumerate(rows):
-        typed = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
-        headings = [HEADINGS.get(heading, heading) for heading in typed]
+        typed = [re.sub(r"[\s-]+", "_", heading.lower()) for heading in cells]
+        # A column that has the documented heading outranks one that has a synonym.
+        headings = [x if (kind := meaning(x)) in typed else kind for x in typed]
         for columns in (BY_FRAME, BY_FILE):
             if set(columns) <= set(headings):
                 if repeated := [name for name in columns if headings.count(name) > 1]:
@@ -70,7 +70,7 @@ def _entries(path: Path) -> tuple[Sequence[str], list[tuple[int, list[str]]]]:
 
 
 def _picked(cells: list[str], places: Sequence[int]) -> list[str]:
-    return [cells[place] if place < len(cells) else "" for place in places]
+    return [cell(cells, place) for place in places]
 
 
 class _Frames:

@@ -98,7 +98,7 @@ def _score_vectors(outputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     if vectors and not has_boxes:
         return vectors
     if not grids:
-        kind = "one that ends in an ArgMax or in quantised scores"
+        kind = "one whose scores cannot be found"
     elif has_boxes or len(grids) > 1 or all(rows.ndim == 3 for rows in grids.values()):
         kind = "an object detector"
     else:

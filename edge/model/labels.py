@@ -3,14 +3,18 @@
 import ast
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from edge.core.errors import InputError
 from edge.core.limits import MAX_CLASSES
 from edge.core.storage import read_text
-from edge.core.tables import read_rows
+from edge.core.tables import meaning, split_rows
+from edge.model.label_table import names_in_columns
 
 SYNSET_LINE = re.compile(r"n[0-9]{8}[\s,:;]+(\S.*)")
 INDEX_FIRST = re.compile(r"(?P<index>[0-9]{1,9})(?:\s*[,:;)]\s*|\.?\s+(?:- )?)(?P<name>\S.*)")
@@ -20,13 +24,18 @@ CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 METADATA_KEYS = ("names", "labels", "classes", "class_names", "id2label")
 
 
-def read_labels(path: Path) -> tuple[str, ...]:
-    """The names in a file of names, numbered or not, or of a JSON or Python list or map."""
-    text = read_text(path).strip()
+def read_labels(path: Path, count: int | None = None) -> tuple[str, ...]:
+    """The names in a list or table, numbered or not, or in a JSON, Python or YAML list or map.
+
+    A first line such as "label" is a heading, unless it is needed to make `count` classes.
+    """
+    text, suffix = read_text(path).strip("\n "), path.suffix.lower()
     names = _from_literal(text) if text.startswith(("[", "{")) else None
-    if names is None and (path.suffix.lower() == ".json" or text.startswith("{")):
+    if names is None and (suffix in (".yaml", ".yml") or re.search(r"(?m)^names:", text)):
+        names = _from_literal(text, _parse_yaml)
+    if names is None and (suffix in (".json", ".yaml", ".yml") or text.startswith("{")):
         raise InputError(f"{path} is neither a list of names nor a map to them from 0, 1, 2, ...")
-    return checked(_from_lines(text, path) if names is None else names, str(path))
+    return checked(_from_lines(text, path, count) if names is None else names, str(path))
 
 
 def metadata_labels(metadata: Mapping[str, str]) -> tuple[str, ...]:
@@ -59,23 +68,29 @@ def check_count(labels: Sequence[str], num_classes: int, origin: str) -> None:
     )
 
 
-def _from_lines(text: str, path: Path) -> list[str]:
+def _from_lines(text: str, path: Path, count: int | None) -> list[str]:
     """The names, by the one form that every line has."""
-    is_table = path.suffix.lower() == ".csv"
-    if is_table:
-        lines = [", ".join(filter(None, cells)) for _, cells in read_rows(path)]
-    else:
-        lines = [line for line in map(str.strip, text.split("\n")) if line]
-    if len(lines) > MAX_CLASSES:
+    lines = [line for line in map(str.strip, text.split("\n")) if line]
+    if len(lines) > MAX_CLASSES + (meaning(lines[0] if lines else "") is not None):
         raise InputError(f"{path} has {len(lines):,} lines, over the limit of {MAX_CLASSES:,}.")
-    # Outside a table, "empty, 1 egg, 2 hens" is no heading over numbered names.
-    starts = (0, 1) if is_table else (0,)
+    if CONTROL.search(" ".join(lines)):
+        return lines  # which are refused by name
+    is_csv = path.suffix.lower() in (".csv", ".tsv")
+    rows = [cells for _, cells in split_rows(text, path)[0]]
+    if names := names_in_columns(rows, path, is_csv):
+        return names
+    if is_csv:
+        lines = [", ".join(filter(None, cells)) for cells in rows]
+    if len(lines) > 1 and meaning(lines[0]) == "label" and len(lines) != count:
+        lines = lines[1:]
+    # In a table, a number after a name would have its own column, so "HDPE 2" is a name.
+    # And "empty, 1 egg, 2 hens" is no heading over numbered names.
     names = (
         [match[1] for match in _each(SYNSET_LINE, lines)]
         or _numbered(INDEX_FIRST, lines, (0, 1), path)
-        or _numbered(INDEX_LAST, lines, starts, path)
-        or _numbered(INDEX_FIRST, lines[1:], starts, path)
-        or _numbered(INDEX_LAST, lines[1:], starts, path)
+        or _numbered(INDEX_LAST, lines, () if is_csv else (0,), path)
+        or _numbered(INDEX_FIRST, lines[1:], (0,), path)
+        or _numbered(INDEX_LAST, lines[1:], () if is_csv else (0,), path)
         or lines
     )
     return [match[2] if (match := QUOTED.fullmatch(name)) else name for name in names]
@@ -104,11 +119,21 @@ def _numbered(
     return [by_index[i] for i in sorted(by_index)] if first in starts and not missing else []
 
 
-def _from_literal(text: str) -> list[str] | None:
+def _parse_yaml(text: str) -> object:
+    return yaml.load(text, yaml.BaseLoader)  # which leaves `no` and `007` as text
+
+
+def _from_literal(text: str, *parsers: Callable[[str], Any]) -> list[str] | None:
     """The names in a JSON or Python list, or in a map between index and name."""
-    for parse in (json.loads, ast.literal_eval):
+    for parse in parsers or (json.loads, ast.literal_eval):
         with suppress(
-            ValueError, SyntaxError, LookupError, TypeError, AttributeError, RecursionError
+            ValueError,
+            SyntaxError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            yaml.YAMLError,
         ):
             names = parse(text)
             if isinstance(names, dict):  # a config file holds them under a key

@@ -1,5 +1,6 @@
 """Loading an ONNX file, and bringing it to a form that every supported TensorRT parses."""
 
+import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,21 +8,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
-from onnx import ModelProto, inliner, version_converter
+from onnx import ModelProto, TensorProto, inliner, version_converter
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from edge.core.errors import InputError, suggest
+from edge.core.records import Fit
+from edge.model.endings import expose_scores, table_labels
 from edge.model.graph import graphs, lowest_ir_version, refusing, replace
-from edge.model.labels import metadata_labels
+from edge.model.labels import checked, metadata_labels
 from edge.model.picture import InputOptions
+
+log = logging.getLogger(__name__)
 
 OLDEST_OPSET = 13  # the first with per-channel Q/DQ and a Softmax over one axis
 NEWEST_OPSET = 17  # the last that TensorRT 8.6 parses
 NEWEST_RUNNABLE_OPSET = 21  # by ONNX Runtime 1.18; up to here, the source is checked unconverted
 MAX_MODEL_BYTES = 2**31 - 2**20  # protobuf's limit, less room for the fusion
-ULTRALYTICS = InputOptions(
-    mean=(0, 0, 0), std=(1, 1, 1), bgr=False
-)  # how its classifiers are trained
+ULTRALYTICS = InputOptions(mean=(0, 0, 0), std=(1, 1, 1), bgr=False)  # as it trains them
+PIXEL_RANGES = {  # each as the mean and deviation that make it from values of 0 to 1
+    "nominalrange_0_255": (0.0, 1 / 255),
+    "normalized_0_1": (0.0, 1.0),
+    "normalized_1_1": (0.5, 0.5),
+}
 OTHER_FORMATS = {
     (".pt", ".pth", ".ckpt", ".bin", ".pkl", ".safetensors"): (
         "a PyTorch checkpoint. If Ultralytics made it, run `yolo export model={0} format=onnx`. "
@@ -83,12 +91,35 @@ def load(path: Path) -> Original:
     # Older exporters list every weight as an input too.
     replace(model.graph.input, (value for value in model.graph.input if value.name not in weights))
     metadata = {entry.key: entry.value for entry in model.metadata_props}
+    labels = metadata_labels(metadata)
+    if not labels and (names := table_labels(model)):
+        labels = checked(names, "The model's ZipMap")
+    expose_scores(model)
     # onnx stamps its newest versions by default, which ONNX Runtime may not know yet.
     if opset(model) > NEWEST_RUNNABLE_OPSET:
         model = portable(model)
     model.ir_version = lowest_ir_version(model.opset_import)
-    options = ULTRALYTICS if metadata.get("author") == "Ultralytics" else InputOptions()
-    return Original(path.name, model, metadata_labels(metadata), options)
+    return Original(path.name, model, labels, _stated_options(model, metadata))
+
+
+def _stated_options(model: ModelProto, metadata: dict[str, str]) -> InputOptions:
+    """What ONNX's standard image metadata says, or what the exporter is known to do."""
+    if metadata.get("author") == "Ultralytics":
+        return ULTRALYTICS
+    said = {key.casefold(): value.strip().casefold() for key, value in metadata.items()}
+    bgr = {"bgr8": True, "rgb8": False}.get(said.get("image.bitmappixelformat", ""))
+    fit: Fit | None = None
+    if said.get("customvision.preprocess.resizemethod") == "stretch":
+        fit = "stretch"
+    pixel_range = said.get("image.nominalpixelrange")
+    takes_bytes = any(x.type.tensor_type.elem_type == TensorProto.UINT8 for x in model.graph.input)
+    if not pixel_range or takes_bytes:
+        return InputOptions(bgr=bgr, fit=fit)
+    if pixel_range not in PIXEL_RANGES:
+        log.warning("The model's pixel range %r is not known. Give --mean and --std.", pixel_range)
+        return InputOptions(bgr=bgr, fit=fit)
+    mean, std = PIXEL_RANGES[pixel_range]
+    return InputOptions(mean=(mean, mean, mean), std=(std, std, std), bgr=bgr, fit=fit)
 
 
 def _names(model: ModelProto) -> Iterator[str]:

@@ -19,7 +19,7 @@ class HistorySink:
         return self._history.losses.count
 
     def send(self, event: Event) -> None:
-        crop = average_down(event.frame.cut(event.crop), CROP_PX)
+        crop = average_down(event.frame.cut(event.crop, CROP_PX), CROP_PX)
         self._history.add(event, to_jpeg(crop, QUALITY))
 
     def tick(self) -> None:

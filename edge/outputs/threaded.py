@@ -56,12 +56,12 @@ class ThreadedSink:
 
     def send(self, event: Event) -> None:
         if not self._wants_pictures:
-            event = replace(event, frame=replace(event.frame, picture=_NO_PICTURE))
-        self._put(partial(self._sink.send, event), event.frame.picture.nbytes + event.logits.nbytes)
+            event = replace(event, frame=event.frame.changed(picture=_NO_PICTURE))
+        self._put(partial(self._sink.send, event), event.frame.nbytes + event.logits.nbytes)
 
     def show(self, camera: str, frame: Frame) -> None:
         if self._show:
-            self._put(partial(self._show, camera, frame), frame.picture.nbytes)
+            self._put(partial(self._show, camera, frame), frame.nbytes)
 
     def catch_up(self) -> None:
         """Wait until the sink has been given all that was sent so far, unless it is stuck."""

@@ -1,12 +1,11 @@
 """A video of each camera with the decisions drawn on it, under a size cap."""
 
-import errno
-import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-import cv2
+import av
 import numpy as np
 
 from edge.config.outputs import VideoConfig
@@ -16,15 +15,16 @@ from edge.outputs.annotation import Annotator
 from edge.outputs.capped import CappedFolder
 from edge.outputs.drawing import load_font
 
-# Unlike MP4, a Matroska file plays up to where a power cut ended it. Every OpenCV has this codec.
-SUFFIX, CODEC = ".mkv", cv2.VideoWriter.fourcc(*"mp4v")
+SUFFIX = ".mp4"
+# In fragments, an MP4 file plays in a browser, and up to where a power cut ended it.
+FRAGMENTED = {"movflags": "frag_keyframe+empty_moov+default_base_moof", "flush_packets": "1"}
+ENCODER = {"preset": "ultrafast", "tune": "zerolatency", "crf": "25", "threads": "1"}
 PARTS = 10  # to the cap, for each camera: the oldest footage goes a tenth at a time
 DELAY_FRAMES = 48  # a frame waits for its decisions, which the gate holds for up to 3 s
-MAX_UNFLUSHED_FRAMES = 20_000  # even black frames fill FFmpeg's buffer long before this
 
 
 class AnnotatedVideo:
-    """Writes `edge_<number>_<camera>.mkv`. Call it from one thread, as `ThreadedSink` does."""
+    """Writes `edge_<number>_<camera>.mp4`. Call it from one thread, as `ThreadedSink` does."""
 
     name = "video"
 
@@ -79,48 +79,45 @@ class _VideoParts:
     ) -> None:
         self._folder, self._frames_per_s, self._part_bytes = folder, frames_per_s, part_bytes
         self._ending = re.sub(r"[^\w-]", "_", camera) + SUFFIX
-        self._path = Path()
-        self._size_bytes = self._unflushed = 0
-        self._writer = cv2.VideoWriter()
+        self._path, self._size_bytes = Path(), 0
+        self._file: av.container.OutputContainer | None = None
 
     def write(self, picture: np.ndarray) -> None:
-        # After one failed write FFmpeg fails for good, so a full disk has to be seen coming.
-        if not self._usable():
-            self._open(*picture.shape[:2])
-        self._folder.check_space()
-        written: object = self._writer.write(picture)  # OpenCV 4 returns None, whatever happened
-        if written is False:
-            self.close()
-            raise OSError(errno.EIO, "the encoder could not write its file")
+        try:
+            if (
+                self._file is None
+                or self._size_bytes >= self._part_bytes
+                or not self._path.exists()
+            ):
+                self._open(*picture.shape[:2])
+            self._folder.check_space()
+            self._encode(av.VideoFrame.from_ndarray(picture, "bgr24"))
+        except av.FFmpegError as error:
+            self.close()  # after one failed write, FFmpeg fails for good
+            raise OSError(error.errno, error.strerror) from error
 
     def close(self) -> None:
-        self._writer.release()
+        if self._file:
+            with suppress(av.FFmpegError), self._file:
+                self._encode(None)
+        self._file = None
 
-    def _usable(self) -> bool:
-        """The file is open, still there, under its part of the cap, and growing."""
-        if not self._writer.isOpened() or not self._path.exists():
-            return False
-        size_bytes = self._path.stat().st_size
-        self._unflushed = self._unflushed + 1 if size_bytes == self._size_bytes else 0
-        self._size_bytes = size_bytes
-        return size_bytes < self._part_bytes and self._unflushed < MAX_UNFLUSHED_FRAMES
+    def _encode(self, frame: av.VideoFrame | None) -> None:
+        assert self._file is not None
+        for packet in self._file.streams.video[0].encode(frame):
+            self._size_bytes += packet.size
+            self._file.mux(packet)
 
     def _open(self, height: int, width: int) -> None:
         self.close()
-        self._unflushed = 0
         self._folder.recount()
-        self._path = self._folder.new_path("", self._ending, 0)
-        self._path.touch()  # fails with a reason, which OpenCV would not give
-        arguments = cv2.CAP_FFMPEG, CODEC, self._frames_per_s, (width, height)
-        folder = os.open(self._path.parent, os.O_RDONLY)  # a name that is not UTF-8 crashes OpenCV
-        try:
-            opened = self._writer.open(f"/dev/fd/{folder}/{self._path.name}", *arguments)
-        finally:
-            os.close(folder)
-        if not opened:
-            self._path.unlink(missing_ok=True)
-            raise OSError(errno.ENOTSUP, "OpenCV cannot encode MPEG-4 video")
+        self._path, self._size_bytes = self._folder.new_path("", self._ending, 0), 0
+        self._file = av.open(f"file:{self._path}", "w", "mp4", container_options=FRAGMENTED)
+        stream = self._file.add_stream("libx264", self._frames_per_s, dict(ENCODER))
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        stream.codec_context.gop_size = 2 * self._frames_per_s
 
 
 def _is_ours(subfolder: str, ending: str) -> bool:
-    return not subfolder and ending.endswith(SUFFIX)
+    return not subfolder and ending.endswith((SUFFIX, ".mkv"))  # as the first release wrote them

@@ -24,7 +24,7 @@ from edge.outputs.threaded import ThreadedSink
 from edge.priors.rules import ClassRules
 from edge.run import preflight
 from edge.run.areas import DrawnAreas
-from edge.run.camera import Camera
+from edge.run.camera import Camera, open_camera_source
 from edge.run.classifier import Classifier
 from edge.run.monitor import Monitor
 from edge.run.pipeline import Pipeline
@@ -32,7 +32,6 @@ from edge.run.teaching import Teaching
 from edge.store.history import History, Model
 from edge.store.prior_file import distribution, read_prior
 from edge.store.state import StateFolder
-from edge.video.sources import open_source
 
 
 @contextmanager
@@ -158,7 +157,7 @@ def _cameras(
 ) -> Iterator[Camera]:
     preprocessing = classifier.folder.preprocessing
     for name, settings in config.all_cameras.items():
-        source = resources.enter_context(closing(open_source(settings.source.get_secret_value())))
+        source = resources.enter_context(closing(open_camera_source(settings, preprocessing)))
         # A live solve runs beside the loop. A recorded one runs in line, so that two runs agree.
         executor = solver if source.live else None
         decider = make_decider(config.tracker, classifier, executor, learner=learner)

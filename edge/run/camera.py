@@ -3,16 +3,19 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from edge.config.schema import CameraConfig
 from edge.config.watching import Watching
 from edge.core.protocols import Source, Viewer
-from edge.core.records import Preprocessing, Region, Sighting, View
+from edge.core.records import Frame, Preprocessing, Region, Sighting, View
 from edge.decide.decider import Decider
 from edge.priors.tracker import PriorTracker
-from edge.video.preprocess import prepare
+from edge.video.card import event_id
+from edge.video.preprocess import needed_side_px, prepare
+from edge.video.sources import open_source
 from edge.visits.gate import Gate, GateSettings
 
 log = logging.getLogger(__name__)
@@ -43,6 +46,7 @@ class Camera:
     gate: Gate | None = None
     counts: Counts = field(default_factory=Counts)
     warned_of_training: bool = False
+    _unusable_s: float = -math.inf
 
     @classmethod
     def watching(
@@ -78,36 +82,62 @@ class Camera:
         return self.decider.labels
 
     def sightings(self, viewers: Sequence[Viewer] = ()) -> Iterator[Sighting]:
-        """One for each visit or, if there is no gate, for each frame."""
-        found, told_s = 0, -math.inf
+        """One for each visit, each burst or clip of a card or, with no gate, each frame."""
+        found, burst = 0, list[Frame]()
         for frame in self.source.frames():
             self.counts.frames += 1
-            sightings = (
-                self.gate.update(frame) if self.gate else [Sighting.of_frame(frame, self.region)]
-            )
+            if burst and frame.files != burst[0].files:
+                yield self._of_burst(burst)
+                burst = []
+            if frame.files:
+                burst.append(frame)
+                sightings = []
+            elif gate := self.gate:
+                sightings = gate.update(frame)
+                frame = frame.changed(boxes=gate.boxes) if viewers else frame
+                self._tell_of_view(frame.time_s)
+            else:
+                sightings = [Sighting.of_frame(frame, self.region)]
             for viewer in viewers:
-                viewer.show(
-                    self.name, replace(frame, boxes=self.gate.boxes) if self.gate else frame
-                )
-            if self.view_fault:
-                if frame.time_s - told_s > QUIET_S:
-                    log.warning(
-                        "%s: the view is unusable, so there are no events: %s.",
-                        self.name,
-                        self.view_fault,
-                    )
-                told_s = frame.time_s
+                viewer.show(self.name, frame)
             found += len(sightings)
             yield from sightings
-        if self.gate:
-            yield from (last := self.gate.flush())
-            if not (found or last or self.source.live) and self.gate.saw_too_little:
-                log.warning(
-                    "%s: the source is too short to gate, which takes an empty scene and then "
-                    "a visit. Use --gate off to classify every frame.",
-                    self.name,
-                )
+        if burst:
+            yield self._of_burst(burst)
+        yield from self._last_visits(found)
 
     def picture(self, view: View) -> np.ndarray:
         """The view's crop, at the model's size."""
-        return prepare(view.frame.cut(view.crop), self.preprocessing)
+        crop = view.frame.cut(view.crop, needed_side_px(self.preprocessing))
+        return prepare(crop, self.preprocessing)
+
+    def _of_burst(self, frames: list[Frame]) -> Sighting:
+        views = tuple(View(frame, self.region, self.region) for frame in frames)
+        moment = frames[0].timestamp
+        return Sighting(views, moment, moment, event_id(self.name, frames[0]))
+
+    def _tell_of_view(self, time_s: float) -> None:
+        if fault := self.view_fault:
+            if time_s - self._unusable_s > QUIET_S:
+                log.warning(
+                    "%s: the view is unusable, so there are no events: %s.", self.name, fault
+                )
+            self._unusable_s = time_s
+
+    def _last_visits(self, found: int) -> list[Sighting]:
+        if not (gate := self.gate):
+            return []
+        last = gate.flush()
+        if not (found or last or self.source.live) and gate.saw_too_little:
+            log.warning(
+                "%s: the source is too short to gate, which takes an empty scene and then a visit. "
+                "Use --gate off to classify every frame, or --card for a triggered clip.",
+                self.name,
+            )
+        return last
+
+
+def open_camera_source(config: CameraConfig, model: Preprocessing | None = None) -> Source:
+    side_px = math.ceil(needed_side_px(model) / config.region.shorter_side) if model else None
+    uri = config.source.get_secret_value()
+    return open_source(uri, config.card, config.verify_tls, side_px)

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
+from edge.core.lessons import is_nothing
 from edge.core.records import Candidate, Event, Scores, Sighting, View
 from edge.decide.decider import LabelledDecision
 from edge.run.camera import Camera
@@ -11,11 +12,20 @@ from edge.run.camera import Camera
 log = logging.getLogger(__name__)
 
 
-def vote(scored: Sequence[tuple[View, Scores]]) -> tuple[View, Scores]:
+def vote(scored: Sequence[tuple[View, Scores]], labels: Sequence[str]) -> tuple[View, Scores]:
     """The first of the views that name the class with the most probability over all of them.
 
     One view speaks for the sighting, so its ranking is the engine's own and its scores replay.
     """
+    if len(scored) == 1:
+        return scored[0]
+
+    def is_empty(scores: Scores) -> bool:
+        best = scores.top_indices[0]
+        return best < len(labels) and is_nothing(labels[best])
+
+    # An animal that is in one photo of a burst has been there, however many are empty.
+    scored = [pair for pair in scored if not is_empty(pair[1])] or scored
     support = Counter[int]()
     for _, scores in scored:
         ranking = zip(scores.top_indices.tolist(), scores.top_probabilities.tolist(), strict=True)
@@ -46,7 +56,6 @@ def make_event(
         began=sighting.began,
         novelty=decision.novelty,
         is_unknown=decision.reason == "unknown",
-        files=sighting.files,
         observation=decision.observation,
     )
     if event.is_ignored:

@@ -61,7 +61,7 @@ class Pipeline:
         fusion = camera.decider.fusion(sighting.views[0].frame.time_s)  # all that has been learnt
         scored = [(view, engine.score(fusion)) for view in sighting.views]
         if usable := [(view, scores) for view, scores in scored if scores.are_finite]:
-            view, scores = events.vote(usable)
+            view, scores = events.vote(usable, camera.labels)
             decision = camera.decider.decide(scores)
             self._announce(events.make_event(camera, sighting, view, scores, decision))
             camera.decider.learn(decision, view.frame.time_s)  # last, so that no event waits for it

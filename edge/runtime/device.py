@@ -150,4 +150,6 @@ def _import_first(title: str, modules: list[str], fix: str) -> Any:
         except Exception as error:  # a native module can fail to load in any number of ways
             if not (isinstance(error, ModuleNotFoundError) and module.startswith(str(error.name))):
                 problem = f"{title} does not load ({error})"
+            if "libnvdla_compiler" in str(error):
+                fix = "Run `sudo apt install nvidia-l4t-dla-compiler`, which JetPack may leave out."
     raise GpuUnavailableError(problem, fix)

@@ -1,25 +1,32 @@
-"""Class frequencies in a file: JSON that `edge prior` wrote, or a CSV of label and count."""
+"""Class frequencies in a file: JSON such as `edge prior` writes, or a table of counts."""
 
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
 from edge.core.storage import atomic_write, read_text
-from edge.core.tables import read_rows
+from edge.core.tables import Row, cell, is_number, meaning, read_amounts, split_rows
 
 FORMAT_VERSION = 1
+MAX_COLUMNS = 64  # are searched for the labels
+TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|somme|totaal|totale", re.IGNORECASE)
 
 
 class _Exported(BaseModel):
     version: Annotated[int, Field(ge=1)]
     prior: dict[str, float]
+
+
+_JSON = TypeAdapter[_Exported | dict[str, float]](_Exported | dict[str, float])
 
 
 def write_prior(path: Path, labels: Sequence[str], prior: np.ndarray) -> None:
@@ -33,7 +40,9 @@ def write_prior(path: Path, labels: Sequence[str], prior: np.ndarray) -> None:
 
 def read_prior(path: Path, labels: Sequence[str]) -> np.ndarray:
     """The file's distribution over `labels`. A class that it leaves out gets 0."""
-    counts = _exported(path) if path.suffix.lower() == ".json" else _typed(path, ClassNames(labels))
+    text = read_text(path)
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+    counts = _from_json(text, path) if is_json else _from_table(text, path, ClassNames(labels))
     try:
         return distribution(counts, labels)
     except InputError as error:
@@ -57,33 +66,78 @@ def distribution(counts: Iterable[tuple[str, float]], labels: Sequence[str]) -> 
     return prior / prior.sum()
 
 
-def _exported(path: Path) -> Iterable[tuple[str, float]]:
-    text = read_text(path)
+def _from_json(text: str, path: Path) -> Iterable[tuple[str, float]]:
     try:
-        exported = _Exported.model_validate_json(text)
+        stored = _JSON.validate_json(text)
     except ValidationError as error:
         raise InputError(
-            f'{path} is not a prior file, as in {{"version": 1, "prior": {{"LABEL": SHARE}}}}: '
-            f"{error.errors()[0]['msg']}."
+            f'{path} is not a prior file, as in {{"LABEL": COUNT, ...}}: '
+            f"{error.errors()[-1]['msg']}."
         ) from error
-    if exported.version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {exported.version}. Upgrade edge to read it.")
-    typed = dict(json.loads(text, object_pairs_hook=list))["prior"]  # a repeated name stays in
-    return [(name, exported.prior[name]) for name, _ in typed]
+    typed = json.loads(text, object_pairs_hook=list)  # a repeated name stays in
+    if isinstance(stored, dict):
+        return [(name, stored[name]) for name, _ in typed]
+    if stored.version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {stored.version}. Upgrade edge to read it.")
+    return [(name, stored.prior[name]) for name, _ in dict(typed)["prior"]]
 
 
-def _typed(path: Path, names: ClassNames) -> Iterable[tuple[str, float]]:
-    counts: list[tuple[str, float]] = []
-    for line, cells in read_rows(path):
-        try:
-            name, count = cells
-            counts.append((name, float(count.removesuffix("%"))))
-        except ValueError:
-            if counts or names.matches(cells[0]):  # anything else above the counts is a heading
-                raise InputError(
-                    f"{path}, line {line}: expected a label and a number such as 1200 or 0.25, "
-                    f"but found {', '.join(map(repr, cells))}."
-                ) from None
-    if not counts:
-        raise InputError(f"{path} has no row of two columns, a label and then its count.")
-    return counts
+def _from_table(text: str, path: Path, names: ClassNames) -> Iterable[tuple[str, float]]:
+    """The labels are found by their names. Titles above the counts and a total are passed over."""
+    rows, separator = split_rows(text, path)
+    width = max((len(cells) for _, cells in rows), default=0)
+    if width < 2:
+        raise InputError(f"{path} has no row of two columns, a label and its count.")
+    found = [[cell(cells, n) for _, cells in rows] for n in range(min(width, MAX_COLUMNS))]
+    label = max(
+        range(len(found)),
+        key=lambda n: sum(
+            bool(names.matches(x)) + 0.1 * (x != "" and not is_number(x)) for x in found[n]
+        ),
+    )
+
+    def is_heading(cells: list[str]) -> bool:
+        has_number = any(is_number(x) for n, x in enumerate(cells) if n != label)
+        return not names.matches(cell(cells, label)) and not (has_number and cell(cells, label))
+
+    headings = list(takewhile(lambda row: is_heading(row[1]), rows))
+    body = [row for row in rows[len(headings) :] if not _is_total(row[1], label, names)]
+    count = _count_column(headings[-1][1] if headings else [], body, label, path)
+    for line, cells in body:
+        if not (cell(cells, label) and is_number(cell(cells, count))):
+            raise InputError(
+                f"{path}, line {line}: expected a label and a number such as 1200 or 0.25, "
+                f"but found {', '.join(map(repr, cells))}."
+            )
+    try:
+        amounts = read_amounts([cells[count] for _, cells in body], separator)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return zip((cells[label] for _, cells in body), amounts, strict=True)
+
+
+def _is_total(cells: list[str], label: int, names: ClassNames) -> bool:
+    says_so = any(TOTAL.fullmatch(text.rstrip(": ")) for text in cells[: label + 1])
+    return says_so and not names.matches(cell(cells, label))
+
+
+def _count_column(heading: list[str], body: list[Row], label: int, path: Path) -> int:
+    columns = {n for _, cells in body for n, x in enumerate(cells) if n != label and is_number(x)}
+    if len(columns) > 1:
+        numberings = [[str(n) for n in range(first, first + len(body))] for first in (0, 1)]
+        columns = {
+            n
+            for n in columns
+            if meaning(cell(heading, n)) != "index"
+            and not (n < label and [cell(cells, n) for _, cells in body] in numberings)
+        }
+        if max(columns, default=0) < len(heading):  # or else a comma may have split a number
+            columns = {n for n in columns if meaning(heading[n]) == "count"} or columns
+    if len(columns) > 1:
+        first, second, *_ = sorted(columns)
+        line, cells = next((row for row in body if is_number(cell(row[1], second))), body[0])
+        raise InputError(
+            f"{path}, line {line} is ambiguous: the count could be {cell(cells, first)!r} or "
+            f"{cell(cells, second)!r}. Head one column 'count', and quote a number with a comma."
+        )
+    return min(columns, default=int(label == 0))

@@ -73,6 +73,8 @@ def export(
     else:
         head = find_head(original.model, outputs, output_name, len(names) if names else None)
         embedding = last_linear_input(original.model, head.tensor) or head.tensor
+        if isinstance(labels, str | Path) and len(names) != head.num_classes:
+            names = read_labels(Path(labels), head.num_classes)
         names = names or _numbers_as_labels(head.num_classes)
         check_count(names, head.num_classes, origin)
 

@@ -5,9 +5,10 @@ import zlib
 
 import numpy as np
 
+from edge.video.decoding import Decoded
+
 MAX_LAG_S = 5.0
 CLOCK_TOLERANCE = 0.02  # a camera's clock may run this much slower than ours, for ever
-# An encoder repeats a quiet picture exactly until its next key frame, but not for a minute.
 FROZEN_S = 60.0
 CHECKSUM_EVERY_S = 2.0
 
@@ -35,9 +36,15 @@ class Repeats:
         self._checked_s = self._changed_s = -math.inf
         self._frozen = False
 
-    def is_frozen(self, now_s: float, picture: np.ndarray) -> bool:
+    def is_frozen(self, now_s: float, picture: np.ndarray | Decoded) -> bool:
         if not self._frozen and now_s - self._checked_s < CHECKSUM_EVERY_S:
             return False
+        if isinstance(picture, Decoded):
+            if not (
+                picture.is_key or self._frozen
+            ):  # an encoder repeats a quiet one until the next
+                return False
+            picture = picture.full()
         checksum = zlib.crc32(picture.data)
         # A blank picture is what a working camera gives in the dark.
         if checksum != self._checksum or np.array_equal(picture[1:], picture[:-1]):

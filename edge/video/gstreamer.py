@@ -7,6 +7,7 @@ import cv2
 
 from edge.core.errors import InputError
 from edge.video.address import escape_url
+from edge.video.capture import READ_TIMEOUT_S
 from edge.video.options import Options
 
 # A mode that both common sensors (IMX219 and IMX477) can give.
@@ -35,6 +36,11 @@ def require(what: str) -> None:
         )
 
 
+def open_pipeline(pipeline: str) -> cv2.VideoCapture:
+    """With no time-outs, on which JetPack 6's OpenCV 4.8 fails. The watchdog stands in for them."""
+    return cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER)
+
+
 def csi_pipeline(sensor: int, options: Options) -> str:
     width, height = options.width or CSI_WIDTH, options.height or CSI_HEIGHT
     return (
@@ -44,10 +50,11 @@ def csi_pipeline(sensor: int, options: Options) -> str:
     )
 
 
-def rtsp_pipeline(escaped_url: str) -> str:
+def rtsp_pipeline(escaped_url: str, verify_tls: bool = True) -> str:
     """On a Jetson, decodebin picks the hardware decoder for H.264, H.265 and Motion JPEG."""
     return (
         f"rtspsrc location={_quoted(escaped_url)} protocols=tcp latency={RTSP_BUFFER_MS}"
+        f" tcp-timeout={READ_TIMEOUT_S * 10**6}{'' if verify_tls else ' tls-validation-flags=0'}"
         f" ! application/x-rtp,media=video ! decodebin ! nvvidconv ! {TO_BGR}"
     )
 

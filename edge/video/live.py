@@ -4,9 +4,10 @@ import logging
 import threading
 from collections.abc import Iterator
 
+from edge.core.errors import RunError
 from edge.core.records import Frame
 from edge.video import native
-from edge.video.cameras import CaptureDevice
+from edge.video.capture import CaptureDevice
 from edge.video.connection import CameraConnection
 from edge.video.freshness import Repeats
 
@@ -16,6 +17,7 @@ FIRST_RETRY_S = 0.25
 LONGEST_RETRY_S = 2.0  # opening takes a few seconds more, and a camera should be back within ten
 # A thread stuck in a driver cannot be killed. It is left behind, but only so many are.
 MAX_STUCK_READERS = 8
+LAST_TRY = 3  # for a camera that cannot recover in this process
 
 
 class LiveSource:
@@ -39,15 +41,21 @@ class LiveSource:
         self._repeats = Repeats()  # a frozen picture is no fresher on a new connection
 
     def frames(self) -> Iterator[Frame]:
-        retry_s = FIRST_RETRY_S
+        retry_s, failures = FIRST_RETRY_S, 0
         while not self._closed.is_set():
             self._readers = [reader for reader in self._readers if reader.is_alive()]
             if len(self._readers) >= MAX_STUCK_READERS:
                 self._report("its driver is stuck; restart this program or the device")
             else:
                 for frame in self._connection_frames():
-                    retry_s = FIRST_RETRY_S
+                    retry_s, failures = FIRST_RETRY_S, 0
                     yield frame
+            failures += not self._closed.is_set()
+            if failures >= LAST_TRY and not self._camera.recovers:
+                raise RunError(
+                    f"No picture from {self._camera.name}: {self.fault}. Only a new process can "
+                    "open this camera again, so the run ends for its service to restart it."
+                )
             self._closed.wait(retry_s)
             retry_s = min(2 * retry_s, LONGEST_RETRY_S)
 
@@ -78,7 +86,7 @@ class LiveSource:
     def _announce(self, frame: Frame) -> None:
         self.reconnects += self._next_index > 0
         self.connected, self.fault = True, None
-        height, width = frame.picture.shape[:2]
+        height, width = frame.shape
         log.info("Reading %s at %d×%d.", self._camera.name, width, height)
 
     def _report(self, fault: str | None) -> None:

@@ -18,6 +18,7 @@ from edge.core.limits import MAX_PICTURE_PIXELS
 
 # HEIC is listed though it cannot be read, so that a phone's photos are not passed over in silence.
 SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jfif|jpe?g|p[gp]m|png|tiff?|webp)", re.IGNORECASE)
+VIDEO_SUFFIX = re.compile(r"\.(3gp|asf|avi|h26[45]|m2?ts|m4v|mkv|mov|mp4|mpe?g|ts|webm|wmv)", re.I)
 # Not all that Pillow knows: it would hand a PostScript file to another program.
 FORMATS = [
     name
@@ -39,6 +40,10 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 def is_photo(path: Path) -> bool:
     return bool(SUFFIX.fullmatch(path.suffix))
+
+
+def is_video(path: Path) -> bool:
+    return bool(VIDEO_SUFFIX.fullmatch(path.suffix))
 
 
 def list_photos(folder: str | Path) -> list[Path]:

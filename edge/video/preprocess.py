@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 from scipy import sparse
 
-from edge.core.records import Interpolation, Preprocessing, Region
+from edge.core.records import Interpolation, Preprocessing
 
 HALVE_FROM_SCALE = 2.5  # a plain average aliases, unless the filter still has work to do after it
 FILTER_RADIUS = 2  # of the wider filter, bicubic
@@ -39,10 +39,9 @@ def prepare(picture: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
     return _turn_and_filter(_turn_and_filter(picture, across.weights), down.weights)
 
 
-def needed_side_px(model: Preprocessing, region: Region = Region()) -> int:  # noqa: B008
+def needed_side_px(model: Preprocessing) -> int:
     """The shortest side to which a picture may be averaged down, as `prepare` would anyway."""
-    share = model.crop * min(region.right - region.left, region.bottom - region.top)
-    return math.ceil(HALVE_FROM_SCALE / 2 * max(model.height, model.width) / share)
+    return math.ceil(HALVE_FROM_SCALE / 2 * max(model.height, model.width) / model.crop)
 
 
 def _padded(picture: np.ndarray, model: Preprocessing) -> np.ndarray:

@@ -10,6 +10,7 @@ import cv2
 
 from edge.core.records import Frame, Region, Sighting, View
 from edge.visits.boxes import Box
+from edge.visits.find.thumbnail import sample
 from edge.visits.track import SETTLE_S, Track, Visit
 
 PATIENCE_S = 2.0  # for a better frame of what keeps moving: a hand takes over 1 s to let go
@@ -133,7 +134,7 @@ class ObjectChooser(Chooser):
 
     def _crop(self, frame: Frame, box: Region) -> Region:
         """The box with a margin, widened to the model's shape so that none of it is cropped."""
-        height, width = frame.picture.shape[:2]
+        height, width = frame.shape
         thing = Box(box.left * width, box.top * height, box.right * width, box.bottom * height)
         down = (1 + MARGIN) * max(thing.height, thing.width / self._aspect) / 2
         crop = Box(-down * self._aspect, -down, down * self._aspect, down).moved(thing.centre)
@@ -207,7 +208,7 @@ def _outlived(track: Track, shortlist: Shortlist) -> bool:
 
 
 def _sharpness(frame: Frame, box: Region) -> float:
-    small = cv2.resize(frame.cut(box), (SHARPNESS_PX, SHARPNESS_PX))
+    small = sample(frame, box, (SHARPNESS_PX, SHARPNESS_PX))
     detail = cv2.Laplacian(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), cv2.CV_16S)
     # The root keeps a sliver with a hard edge from beating the whole thing.
     return math.sqrt(1 + cv2.meanStdDev(detail)[1].item())

@@ -52,7 +52,7 @@ class Gate:
 
     def update(self, frame: Frame) -> list[Sighting]:
         """The visits that are now due their events. Their frames may be earlier ones."""
-        image, step_s = shrink(frame.cut(self._settings.region), self._cells), self._step(frame)
+        image, step_s = shrink(frame, self._settings.region, self._cells), self._step(frame)
         self._frames, self._watched_s = self._frames + 1, self._watched_s + step_s
         if self._finder is None or self._whole != Box(0, 0, *image.shape[1::-1]):
             self._restart(image)

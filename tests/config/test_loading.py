@@ -5,6 +5,7 @@ import pytest
 from edge.config.loading import load_config
 from edge.core.errors import InputError
 from edge.core.records import Region
+from edge.priors.span import Span
 
 BASE = "model: m\nsource: 0\n"
 EXAMPLES = sorted((Path(__file__).resolve().parents[2] / "configs").glob("*.yaml"))
@@ -142,7 +143,7 @@ def test_a_password_comes_from_the_environment_and_is_not_shown(load, monkeypatc
         ("source: 0", "Give --model, or the key 'model'"),
         ("model:m", "line 1: expected 'key: value'"),
         ("model: m\n\tsource: 0", "near line 2: this is not YAML"),
-        ("a: &a [*a]", "an alias may only repeat a single value"),
+        ("a: &a [*a]", "an alias holds itself"),
         ("model: m\nsource: rtsp://${NOT_SET_ANYWHERE}@h", "NOT_SET_ANYWHERE is not set"),
         (BASE.encode("utf-16"), "not UTF-8"),
         pytest.param("a: " + "[" * 5000, "not a YAML", id="deep"),
@@ -183,3 +184,34 @@ def test_no_message_repeats_a_password(load, text):
     with pytest.raises(InputError) as refused:
         load(BASE + text)
     assert "hunter2" not in str(refused.value)
+
+
+def test_anchors_merges_and_units_as_people_write_them(tmp_path):
+    (tmp_path / "a.yaml").write_text(
+        "usual: &usual {source: photos, region: [0.1, 0.1, 0.9, 0.9]}\n"
+        "cameras:\n  left: *usual\n  right:\n    <<: *usual\n    Source: grey.png\n"
+        "tracker: {window: 1w, solve_every: 15min}\n"
+    )
+    config = load_config(tmp_path / "a.yaml", model="m")
+    left, right = config.all_cameras.values()
+    assert left.region == right.region != config.region
+    assert right.source.get_secret_value().endswith("grey.png")
+    spans = map(Span.parse, (config.tracker.window, config.tracker.solve_every))
+    assert [span.duration_s for span in spans] == [7 * 86_400, 900]
+
+
+def test_aliases_cannot_make_a_small_file_enormous(tmp_path):
+    lines = ["a0: &a0 [x, x]", *(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]" for n in range(60))]
+    (tmp_path / "a.yaml").write_text("\n".join(lines))
+    with pytest.raises(InputError, match="its aliases repeat more than"):
+        load_config(tmp_path / "a.yaml")
+
+
+def test_a_repeated_source_is_another_camera_up_to_the_limit():
+    cameras = load_config(None, model="m", source=("a.mp4", "b.mp4"), gate="off").all_cameras
+    assert {name: x.source.get_secret_value() for name, x in cameras.items()} == {
+        "camera1": "a.mp4",
+        "camera2": "b.mp4",
+    }
+    with pytest.raises(InputError, match="--source: 65 cameras are over the limit of 64"):
+        load_config(None, model="m", source=("a.mp4",) * 65)

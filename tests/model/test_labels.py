@@ -72,10 +72,18 @@ def test_lists_and_maps_in_json_files_and_in_metadata(tmp_path, text):
         'cat\n"guinea pig"\némeu\n',
         "id,name\n1,cat\n2,guinea pig\n3,émeu\n",
         "class,index\némeu,2\ncat,0\nguinea pig,1\n",
+        "id,name,photos\n0,cat,120\n2,émeu,1\n1,guinea pig,0\n",
+        ",id,name\n0,2,émeu\n1,0,cat\n2,1,guinea pig\n",
+        ",0\n0,cat\n1,guinea pig\n2,émeu\n",
+        "Our pets\n\nName;Latin name\ncat;Felis\nguinea pig;Cavia\némeu;Dromaius\n",
+        "cat,120\nguinea pig,80\némeu,95\n",
+        "Label\ncat\nguinea pig\némeu\n",
+        "sep=;\n0;cat\n1;guinea pig\n2;émeu\n",
     ],
 )
-def test_a_spreadsheets_csv(tmp_path, text):
-    (tmp_path / "labels.csv").write_bytes(text.encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_spreadsheets_csv(tmp_path, text, encoding):
+    (tmp_path / "labels.csv").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert read_labels(tmp_path / "labels.csv") == PETS
 
 
@@ -91,11 +99,11 @@ def test_other_metadata_is_passed_over(text):
         (b"0 cat\n1 dog\n3 emu\n", "none numbered 2"),
         (b"0 cat\n1 dog\n1 emu\n", "none numbered 2"),
         (b"{0: 'cat',\n 1: 'dog',\n", "neither a list of names nor a map"),
-        ("cat\ndog\n".encode("utf-16"), "not UTF-8"),
+        (b"cat\x81\x8d\ndog\n", "not text in UTF-8"),
         ("cat\ndog\n".encode("utf-16-le"), "not a name"),
         (b"x\n" * 100_001, "over the limit"),
     ],
-    ids=["empty", "gap", "repeat", "open brace", "utf-16", "utf-16 with no mark", "too many"],
+    ids=["empty", "gap", "repeat", "open brace", "no text", "utf-16 with no mark", "too many"],
 )
 def test_unusable_files(tmp_path, content, message):
     (tmp_path / "labels.txt").write_bytes(content)
@@ -108,3 +116,30 @@ def test_a_wrong_count_gives_both_numbers_and_the_usual_cause():
         check_count(["x"] * 1000, 1001, "labels.txt")
     with pytest.raises(InputError, match="a line of its own"):
         check_count(["cat,dog"], 2, "labels.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "count", "expected"),
+    [
+        ("a.csv", "HDPE 2\nPET 1\nPVC 3\n", None, ("HDPE 2", "PET 1", "PVC 3")),
+        ("a.csv", "label\ncap\nbottle\n", 3, ("label", "cap", "bottle")),
+        (
+            "a.csv",
+            "tench, Tinca\ngoldfish, Carassius\n",
+            None,
+            ("tench, Tinca", "goldfish, Carassius"),
+        ),
+        ("a.txt", "id\tname\tphotos\n1\tb\t5\n0\ta\t7\n", None, ("a", "b")),
+        ("data.yaml", "train: ../train\nnc: 2\nnames: [no, '007']\n", None, ("no", "007")),
+        ("data.yml", "path: x\nnames:\n  1: b\n  0: a\n", None, ("a", "b")),
+    ],
+)
+def test_files_that_are_easily_misread(tmp_path, name, text, count, expected):
+    (tmp_path / name).write_text(text)
+    assert read_labels(tmp_path / name, count) == expected
+
+
+def test_two_columns_that_could_be_the_labels_are_named(tmp_path):
+    (tmp_path / "a.csv").write_text("id,english,latin\n0,cat,Felis\n1,dog,Canis\n")
+    with pytest.raises(InputError, match="ambiguous: the labels could be 'english' or 'latin'"):
+        read_labels(tmp_path / "a.csv")

@@ -9,6 +9,7 @@ from scipy.special import expit, log_softmax
 
 from edge.core.errors import InputError
 from edge.model.check import fused_logits
+from edge.model.folder import ModelFolder
 from edge.training.export import export
 from tests.support.models import Net
 
@@ -344,7 +345,8 @@ NOT_CLASSIFIERS = [
     ("multi-label", lambda net: [net.add("Sigmoid", net.logits())]),
     ("multi-label", lambda net: [net.add("Flatten", net.add("Sigmoid", net.logits()))]),
     ("regression", lambda net: [net.logits(classes=1)]),
-    ("ends in an ArgMax", lambda net: [net.add("ArgMax", net.logits(), axis=1)]),
+    ("cannot be found", lambda net: [net.add("Cast", net.logits(), to=TensorProto.INT32)]),
+    ("segmentation", lambda net: [net.add("ArgMax", net.conv(net.input, 3, 21), axis=1)]),
     ("100,001 classes, over the limit", lambda net: [zeros(net, 1, 100_001)]),
     ("not finite", lambda net: [net.add("Mul", net.logits(), np.float32("nan"))]),
     ("not finite", lambda net: [net.add("Mul", net.logits(), np.float32("inf"))]),
@@ -404,3 +406,52 @@ def test_files_that_are_no_onnx_model(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         export(tmp_path / name, tmp_path / "m")
+
+
+# Other endings, and ONNX's image metadata
+
+
+def test_a_model_that_gives_only_its_decision(exported):
+    net = Net()
+    index = net.add("ArgMax", net.add("Softmax", net.logits()), axis=1)
+    assert_gives(exported(net.model(net.add("Cast", index, to=TensorProto.INT32))), plain_logits())
+
+
+def test_quantised_probabilities(exported):
+    net = Net()
+    scores = net.add(
+        "QuantizeLinear", net.add("Softmax", net.logits()), np.float32(1 / 256), np.uint8(0)
+    )
+    assert_gives(exported(net.model(scores)), plain_logits())
+
+
+def test_a_zipmap_brings_its_labels(exported, tmp_path):
+    net, names = Net(), ["a", "b", "c", "é"]
+    shares = net.add("Softmax", net.logits())
+    model = net.model(shares)
+    table = helper.make_node(
+        "ZipMap", [shares], ["loss"], domain="ai.onnx.ml", classlabels_strings=names
+    )
+    kind = helper.make_map_type_proto(TensorProto.STRING, helper.make_tensor_type_proto(FLOAT, []))
+    model.graph.node.append(table)
+    model.graph.output[0].CopyFrom(
+        helper.make_value_info("loss", helper.make_sequence_type_proto(kind))
+    )
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
+    assert_gives(exported(model), plain_logits())
+    assert ModelFolder.open(tmp_path / "m").labels == tuple(names)
+
+
+@pytest.mark.parametrize(
+    ("order", "pixel_range", "values"),
+    [
+        ("Bgr8", "NominalRange_0_255", PICTURE * 1.0),
+        ("rgb8", "Normalized_0_1", RGB),
+        ("Rgb8", "Normalized_1_1", 2 * RGB - 1),
+    ],
+)
+def test_the_standard_image_metadata_is_followed(exported, order, pixel_range, values):
+    model = plain()
+    keys = {"Image.BitmapPixelFormat": order, "Image.NominalPixelRange": pixel_range}
+    helper.set_model_props(model, keys)
+    assert_gives(exported(model), plain_logits(values), atol=1e-2)

@@ -100,7 +100,7 @@ def test_each_camera_has_its_own_file_and_region(tmp_path):
     video.show("../b", make_frame())
     video.close()
     paths = sorted(tmp_path.iterdir())
-    assert [path.name[14:] for path in paths] == ["12_30_é.mkv", "___b.mkv"]
+    assert [path.name[14:] for path in paths] == ["12_30_é.mp4", "___b.mp4"]
     plain, outlined = (np.ptp(read(path)[0][180, 300]) for path in paths)
     assert plain < 10 < 60 < outlined
 
@@ -139,7 +139,6 @@ def test_a_folder_that_is_taken_away_is_reported_and_made_again(tmp_path, monkey
 
 def test_after_a_failed_write_a_new_file_is_begun(tmp_path, monkeypatch):
     monkeypatch.setattr("edge.outputs.video.DELAY_FRAMES", 0)
-    monkeypatch.setattr("edge.outputs.video.MAX_UNFLUSHED_FRAMES", 30)  # how OpenCV 4 finds out
     noise = np.random.default_rng(0).integers(0, 256, (80, 90, 120, 3), np.uint8)
     frames = [make_frame(index, picture) for index, picture in enumerate(noise)]
     video = open_video(tmp_path)

@@ -18,6 +18,7 @@ from edge.run.camera import Camera
 from edge.run.classifier import Classifier
 from edge.run.monitor import Monitor
 from edge.run.pipeline import Pipeline
+from tests.support.models import COLOURS
 from tests.support.runs import BLUE, GREEN, NEAR_TIE, RED, plain
 from tests.support.servers import wait_for
 
@@ -93,6 +94,31 @@ def test_the_loop_decides_as_a_replay_of_its_scores_does(assemble, method, spans
         [d.confidence for d in replayed], abs=1e-4
     )
     assert any(event.index != event.raw_index for event in events)
+
+
+def test_after_teaching_the_engine_decides_as_the_decider_does_in_numpy(assemble):
+    colours = [
+        (RED, NEAR_TIE, BLUE, (200, 0, 200))[k] for k in np.random.default_rng(0).choice(4, 60)
+    ]
+    pipeline, events = assemble(SourceDouble(colours))
+    ours, twin, expected = pipeline.cameras[0].decider, Decider(COLOURS), []
+
+    def teach_both():
+        for event in events[len(expected) :]:
+            expected.append(
+                twin.step(event.logits, event.observation.embedding, event.frame.time_s)
+            )
+            if label := {(200, 0, 200): "purple", NEAR_TIE: "red"}.get(colours[event.frame.index]):
+                ours.learner.teach(event.id, event.observation, label)
+                twin.teach(expected[-1], label)
+
+    pipeline.chores.append(teach_both)
+    pipeline.run()
+    assert [(e.index, e.label) for e in events] == [(d.index, d.label) for d in expected]
+    assert [e.confidence for e in events] == pytest.approx(
+        [d.confidence for d in expected], abs=1e-3
+    )
+    assert (3, "purple") in {(event.index, event.label) for event in events}
 
 
 def test_the_decision_is_the_engines_own(assemble, monkeypatch):

@@ -18,8 +18,8 @@ TEST_CARD = "testsrc=size=160x120:rate=10"
 class RtspCamera:
     """Serves `picture`, an ffmpeg filter graph, to a reader that knows the password."""
 
-    def __init__(self, folder: Path, picture: str = TEST_CARD):
-        self.port = free_port()
+    def __init__(self, folder: Path, picture: str = TEST_CARD, encrypted: bool = False):
+        self.port, self._tls_port = free_port(), encrypted and free_port()
         self._picture = picture
         self._config = folder / "mediamtx.yml"
         self._server = self._publisher = None
@@ -35,10 +35,17 @@ class RtspCamera:
             ],
             "paths": {"cam": {}},
         }
+        if encrypted:
+            request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=camera -keyout server.key -out server.crt"
+            subprocess.run(
+                [program("openssl"), *request.split()], cwd=folder, capture_output=True, check=True
+            )
+            config |= {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{self._tls_port}"}
         self._config.write_text(json.dumps(config))
 
     def url(self, password=PASSWORD):
-        return f"rtsp://{USER}:{password}@127.0.0.1:{self.port}/cam"
+        scheme = "rtsps" if self._tls_port else "rtsp"
+        return f"{scheme}://{USER}:{password}@127.0.0.1:{self._tls_port or self.port}/cam"
 
     def __enter__(self):
         return self

@@ -7,9 +7,11 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 from click.testing import CliRunner
+from PIL import ExifTags, Image
 
 from edge.cli import main
 
@@ -91,6 +93,30 @@ def write_video(path, pictures, frames_per_s=15):
         writer.write(picture)
     writer.release()
     return path
+
+
+def encode(path, pictures, codec="libx264", pixels="yuv420p", start=0, created=None, **options):
+    """Write a video at 10 frames a second with PyAV, whose first timestamp is `start` frames."""
+    with av.open(str(path), "w") as file:
+        file.metadata.update({"creation_time": created} if created else {})
+        stream = file.add_stream(
+            codec, 10, {"preset": "ultrafast", "x265-params": "log-level=0"} | options
+        )
+        (stream.height, stream.width), stream.pix_fmt = pictures[0].shape[:2], pixels
+        for number, picture in enumerate(pictures, start):
+            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+            frame.pts = number
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode(None))
+    return Path(path)
+
+
+def write_dated(path, colour, taken):
+    """A JPEG photo with this EXIF time, written as in "2026:05:03 05:12:00"."""
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(plain(colour[::-1])).save(path, "JPEG", exif=exif)
 
 
 def visits(frames, seed=0):

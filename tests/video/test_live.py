@@ -6,7 +6,9 @@ import threading
 import numpy as np
 import pytest
 
+from edge.core.errors import RunError
 from edge.video import connection, freshness, live
+from edge.video.capture import opencv_pictures
 from edge.video.freshness import FROZEN_S, Lag, Repeats
 from edge.video.live import LiveSource
 from edge.video.sources import open_source
@@ -15,24 +17,16 @@ from tests.support.servers import wait_for
 
 
 class CaptureDouble:
-    """`read` waits without limit, as a stuck driver does, for what the test puts in `script`."""
+    """Waits without limit, as a stuck driver does, for what the test puts in `script`."""
 
     def __init__(self):
         self.script = queue.Queue()
-        self.reading = threading.Event()
         self.released = False
 
     def isOpened(self):  # noqa: N802
         return True
 
-    def get(self, key):
-        return 0
-
-    def grab(self):
-        return True
-
     def read(self):
-        self.reading.set()
         step = self.script.get()
         if isinstance(step, Exception):
             raise step
@@ -43,14 +37,14 @@ class CaptureDouble:
 
 
 class CameraDouble:
-    name, timed = "the double", False
+    name, timed, recovers = "the double", False, True
 
     def __init__(self):
         self.captures = []
 
-    def open(self):
+    def read(self):
         self.captures.append(CaptureDouble())
-        return self.captures[-1]
+        yield from opencv_pictures(self.captures[-1])
 
     def send(self, number, *steps):
         wait_for(lambda: len(self.captures) > number)
@@ -158,6 +152,7 @@ def test_a_frame_after_a_hiccup_is_taken_for_a_backlog(camera, consumer, monkeyp
     camera.send(0, plain(1))
     drain(camera.captures[0])
     monkeypatch.setattr(connection, "HICCUP_S", -1000)
+    monkeypatch.setattr(connection, "CATCH_UP_S", 100)
     camera.send(0, plain(2))
     drain(camera.captures[0])
     consumer.ask()
@@ -178,6 +173,14 @@ def test_a_frozen_picture_is_not_given_again_after_a_reconnect(camera, consumer,
     camera.send(1, frozen)
     camera.send(2, fresh)
     assert consumer.frame().picture is fresh
+
+
+def test_a_camera_that_cannot_recover_in_this_process_ends_the_run(camera):
+    camera.recovers = False
+    camera.read = lambda: (picture for picture in ())
+    with pytest.raises(RunError, match="for its service to restart it") as end:
+        list(LiveSource(camera).frames())
+    assert end.value.exit_status == 1
 
 
 def test_a_slow_exit_is_explained(camera, consumer, monkeypatch, caplog):

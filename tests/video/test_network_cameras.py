@@ -1,5 +1,7 @@
 """Real streams on loopback."""
 
+import base64
+import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -7,13 +9,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import cv2
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edge.video import gstreamer
+from edge.video.http_camera import split_jpegs
 from edge.video.sources import open_source
 from tests.support.rtsp import ENCODED_PASSWORD, PASSWORD, PASSWORD_PIECES, RtspCamera
 from tests.support.runs import RED, plain, read_events, running
-from tests.support.servers import wait_for
+from tests.support.servers import free_port, program, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -21,8 +27,8 @@ RED_STREAM = "color=red:size=64x48:rate=30"
 
 
 @contextmanager
-def reading(uri):
-    source, frames = open_source(uri), []
+def reading(uri, **options):
+    source, frames = open_source(uri, **options), []
     thread = threading.Thread(target=lambda: frames.extend(source.frames()))
     thread.start()
     try:
@@ -61,20 +67,20 @@ def test_a_run_outlasts_each_fault_and_shows_no_password(tmp_path, colours):
     assert not shows_password(printed.read_text() + events.read_text())
 
 
-def test_a_wrong_password_is_suspected_and_an_encoded_one_works(tmp_path, capfd, caplog):
+def test_a_wrong_password_is_named_and_an_encoded_one_works(tmp_path, capfd, caplog):
     with RtspCamera(tmp_path, RED_STREAM) as camera:
         with reading(camera.url(ENCODED_PASSWORD)) as (_, frames):
             camera.serve_until(lambda: frames)
         with reading(camera.url(PASSWORD + "x")) as (source, frames):
             wait_for(lambda: source.fault)
-    assert "check the user, the password" in source.fault
+    assert "it refuses the login" in source.fault
     assert not frames
     assert not shows_password("".join(capfd.readouterr()) + caplog.text)
 
 
 def test_a_jetson_whose_hardware_decoder_fails_still_gets_frames(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(gstreamer, "has_hardware_decoder", lambda: True)
-    monkeypatch.setattr(gstreamer, "rtsp_pipeline", lambda url: "nosuchsrc ! appsink")
+    monkeypatch.setattr(gstreamer, "rtsp_pipeline", lambda *_: "nosuchsrc ! appsink")
     with RtspCamera(tmp_path, RED_STREAM) as camera, reading(camera.url()) as (_, frames):
         camera.serve_until(lambda: frames)
     assert "the CPU decodes it" in caplog.text
@@ -91,31 +97,132 @@ def test_a_users_pipeline(tmp_path, capfd, caplog):
     assert not shows_password("".join(capfd.readouterr()) + caplog.text)
 
 
-class MotionJpeg(BaseHTTPRequestHandler):
+@pytest.mark.skipif(not gstreamer.available(), reason="this OpenCV has no GStreamer")
+def test_the_jetsons_pipeline_is_accepted_only_once_it_gives_a_frame(tmp_path, monkeypatch, caplog):
+    pipeline = gstreamer.rtsp_pipeline
+    monkeypatch.setattr(gstreamer, "has_hardware_decoder", lambda: True)
+    without_nvidia = lambda *given: pipeline(*given).replace("nvvidconv", "videoconvert")  # noqa: E731
+    monkeypatch.setattr(gstreamer, "rtsp_pipeline", without_nvidia)
+    with RtspCamera(tmp_path, RED_STREAM) as camera:
+        camera.start()
+        camera.stop_publishing()
+        with reading(camera.url()) as (source, frames):
+            assert wait_for(lambda: source.fault) == "it has no stream at that path"
+        with reading(camera.url()) as (source, frames):
+            camera.serve_until(lambda: frames)
+    assert type(vars(frames[0])["picture"]) is np.ndarray  # from OpenCV, and not from PyAV
+    assert frames[0].picture[0, 0].argmax() == 2
+
+
+def test_a_self_signed_certificate_is_named_and_can_be_accepted(tmp_path):
+    with RtspCamera(tmp_path, RED_STREAM, encrypted=True) as camera:
+        with reading(camera.url(), verify_tls=False) as (_, frames):
+            camera.serve_until(lambda: frames)
+        with reading(camera.url()) as (source, frames):
+            wait_for(lambda: source.fault or frames)
+    assert not frames
+    assert "certificate is not trusted" in source.fault
+    assert "--no-verify-tls" in source.fault
+
+
+@pytest.mark.parametrize(
+    ("sent", "read", "encoding"),
+    [
+        ("tcp://127.0.0.1:{}?listen=1", "tcp://127.0.0.1:{}", "-c:v libx264 -f h264"),
+        ("udp://127.0.0.1:{}?pkt_size=188", "udp://127.0.0.1:{}", "-c:v libx264 -f mpegts"),
+    ],
+    ids=["tcp", "udp"],
+)
+def test_plain_streams(sent, read, encoding):
+    port = free_port()
+    film = f"-v error -nostdin -re -f lavfi -i {RED_STREAM} -g 10 -tune zerolatency {encoding}"
+    with subprocess.Popen([program("ffmpeg"), *film.split(), sent.format(port)]) as sender:
+        try:
+            with reading(read.format(port)) as (_, frames):
+                wait_for(lambda: frames)
+        finally:
+            sender.kill()
+    assert frames[0].picture[0, 0].argmax() == 2
+
+
+JPEG = cv2.imencode(".jpg", plain(RED))[1].tobytes()
+PARTS = {
+    "/tidy": b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(JPEG)
+    + JPEG
+    + b"\r\n",
+    "/esp32": b"Content-Type: image/jpeg\n\n" + JPEG + b"\r\n--other",
+}
+
+
+class HttpCamera(BaseHTTPRequestHandler):
     def do_GET(self):
-        if parse_qs(urlsplit(self.path).query).get("password") != [PASSWORD]:
-            self.send_error(403)
-            return
-        self.send_response(200)
-        self.send_header("Content-Type", "multipart/x-mixed-replace;boundary=next")
+        url, login = urlsplit(self.path), base64.b64encode(f"me:{PASSWORD}".encode()).decode()
+        in_query = parse_qs(url.query).get("password") == [PASSWORD]
+        if not in_query and self.headers["Authorization"] != f"Basic {login}":
+            self.answer(401, "WWW-Authenticate", 'Basic realm="camera"')
+        elif url.path in PARTS:
+            self.answer(200, "Content-Type", "multipart/x-mixed-replace;boundary=next")
+            with suppress(OSError):
+                while self.wfile.write(PARTS[url.path]):
+                    time.sleep(0.03)
+        elif url.path == "/snapshot":
+            self.answer(200, "Content-Type", "image/jpeg", JPEG)
+        else:
+            self.answer(200 if url.path == "/" else 404, "Content-Type", "text/html", b"<html>")
+
+    def answer(self, status, header, value, body=b""):
+        self.send_response(status)
+        self.send_header(header, value)
         self.end_headers()
-        jpeg = cv2.imencode(".jpg", plain(RED))[1].tobytes()
-        head = b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
-        with suppress(OSError):
-            while True:
-                self.wfile.write(head + jpeg + b"\r\n")
-                time.sleep(0.03)
+        self.wfile.write(body)
 
     def log_message(self, *arguments):
         pass
 
 
-def test_motion_jpeg_with_the_password_in_the_query(capfd, caplog):
-    with ThreadingHTTPServer(("127.0.0.1", 0), MotionJpeg) as server:
+@pytest.fixture(scope="module")
+def host():
+    with ThreadingHTTPServer(("127.0.0.1", 0), HttpCamera) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/video?user=me&password={PASSWORD}"
-        with reading(url) as (_, frames):
-            wait_for(lambda: frames)
+        yield f"127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://{0}/tidy?user=me&password={1}",
+        "http://me:{1}@{0}/esp32",
+        "http://me:{1}@{0}/snapshot",
+    ],
+)
+def test_jpeg_pictures_over_http(host, url, capfd, caplog):
+    with reading(url.format(host, PASSWORD)) as (source, frames):
+        wait_for(lambda: len(frames) > 2)
     assert frames[0].picture[0, 0].tolist() == pytest.approx(RED, abs=4)
+    assert frames[0].taken_at.tzinfo
+    assert source.reconnects == 0
     assert not shows_password("".join(capfd.readouterr()) + caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("http://me:x{1}@{0}/tidy", "it refuses the login"),
+        ("http://me:{1}@{0}/absent", "no stream at that path"),
+        ("http://me:{1}@{0}/", "with a web page"),
+        ("https://me:{1}@{0}/tidy", "does not speak TLS"),
+    ],
+)
+def test_an_http_fault_is_named(host, url, cause):
+    with reading(url.format(host, PASSWORD)) as (source, _):
+        assert cause in wait_for(lambda: source.fault)
+
+
+@given(st.lists(st.binary(max_size=9), min_size=1, max_size=4), st.integers(1, 700))
+def test_jpegs_are_found_whatever_lies_between_them(junk, size):
+    thumbnail = b"\xff\xe1" + (len(JPEG) + 2).to_bytes(2, "big") + JPEG
+    whole = JPEG[:2] + thumbnail + JPEG[2:]
+    stream = b"".join(part.replace(b"\xff", b"") + whole for part in junk)
+    chunks = (stream[at : at + size] for at in range(0, len(stream), size))
+    assert list(split_jpegs(chunks)) == [whole] * len(junk)

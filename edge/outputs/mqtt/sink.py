@@ -78,7 +78,9 @@ class Mqtt:
         if event.label is not None:
             self._device.counts[event.camera][event.label] += 1
         if self._config.discovery and self._config.pictures:
-            self._device.crops[event.camera] = shrink(event.frame.cut(event.crop), CROP_PX)
+            self._device.crops[event.camera] = shrink(
+                event.frame.cut(event.crop, CROP_PX // 2), CROP_PX
+            )
 
     def close(self) -> None:
         """Deliver what is waiting, if the broker takes it soon. The rest counts as lost."""

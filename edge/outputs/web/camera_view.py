@@ -39,7 +39,7 @@ class CameraView:
         self._encoded: dict[bool, tuple[int, float, bytes]] = {}  # frame, when, and its JPEG
 
     def add(self, event: Event) -> None:
-        thumbnail = shrink(event.frame.cut(event.crop), THUMBNAIL_PX)
+        thumbnail = shrink(event.frame.cut(event.crop, THUMBNAIL_PX), THUMBNAIL_PX)
         present = self.frame.boxes if self.frame else {}
         self._tags = {x: self._tags[x] for x in self._tags if x in present} | {event.id: tag(event)}
         self._visits.appendleft(RecentEvent(event.to_dict(), thumbnail, time.monotonic()))

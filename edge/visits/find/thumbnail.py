@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from edge.core.records import Frame, Region
+
 MIN_SIDE_CELLS = 16  # for a region that is a thin strip
 MAX_HALVINGS = 2  # a cell averages at most 4 × 4 samples, so a large picture costs no more
 BLACK = 4.0  # is added to every level, or the ratio of two dark cells would be all noise
@@ -12,15 +14,30 @@ WHITE = 248.0 + BLACK  # a brighter cell may be any amount brighter than it look
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
-def shrink(picture: np.ndarray, cells: int) -> np.ndarray:
-    """The picture in about so many cells, without the bright specks and streaks of weather."""
-    height, width = picture.shape[:2]
+def sample(frame: Frame, region: Region, size: tuple[int, int], halvings: int = 0) -> np.ndarray:
+    """The region at this width and height, each pixel averaging a square of 2^halvings samples."""
+
+    def resized(plane: np.ndarray, halvings: int) -> np.ndarray:
+        part = plane[region.pixels(*plane.shape[:2])]
+        small = cv2.resize(part, (size[0] << halvings, size[1] << halvings))
+        for _ in range(halvings):  # several times faster than one larger step
+            small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return small
+
+    if (planes := frame.planes) is None:
+        return resized(frame.picture, halvings)
+    brightness, *colours = planes.yuv  # the colours have been averaged once already
+    parts = [resized(brightness, halvings), *(resized(x, max(halvings - 1, 0)) for x in colours)]
+    return cv2.transform(cv2.merge(parts), planes.to_bgr)
+
+
+def shrink(frame: Frame, region: Region, cells: int) -> np.ndarray:
+    """The region in about so many cells, without the bright specks and streaks of weather."""
+    height, width = (side.stop - side.start for side in region.pixels(*frame.shape))
     scale = math.sqrt(height * width / cells)
     columns, rows = (max(round(side / scale), MIN_SIDE_CELLS) for side in (width, height))
     halvings = min(max(math.floor(math.log2(scale)), 0), MAX_HALVINGS)
-    small = cv2.resize(picture, (columns << halvings, rows << halvings))
-    for _ in range(halvings):  # several times faster than one larger step
-        small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    small = sample(frame, region, (columns, rows), halvings)
     small = cv2.morphologyEx(small, cv2.MORPH_OPEN, NEIGHBOURS)
     return cv2.GaussianBlur(small, (3, 3), 0).astype(np.float32) + np.float32(BLACK)
 

@@ -1,5 +1,6 @@
 """The live page, in Chromium."""
 
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -102,13 +103,18 @@ def test_each_camera_has_its_own_view(run, page):
 def test_it_says_what_is_wrong_and_recovers_by_itself(run, page):
     server, healthy, alert = run.serve(), run.status, page.locator("#alert")
     page.goto(server.url)
-    run.status = make_status(make_camera(run.prior, connected=False), lost={"jsonl": 12})
-    expect(alert).to_contain_text("“camera” is not connected")
+    run.status = make_status(
+        make_camera(run.prior, connected=False, fault="it is not plugged in"), lost={"jsonl": 12}
+    )
+    expect(alert).to_contain_text("“camera” is not connected: it is not plugged in")
     expect(alert).to_contain_text("The jsonl output has lost 12.")
     run.status = make_status(make_camera(run.prior), stalled=True)
     expect(page.locator("#link")).to_have_text("Stalled")
     server.close()
-    expect(alert).to_contain_text("The device is not answering")
+    expect(alert).to_contain_text("The device is not answering. The figures below are old")
+    expect(page.locator(".figures")).to_have_css("opacity", "0.4")
+    with closing(run.serve(urlsplit(server.url).netloc, token="new")):
+        expect(alert).to_contain_text("refuses the token")
     run.status = healthy
     run.serve(urlsplit(server.url).netloc).show("camera", picture_of(200))
     expect(alert).to_be_hidden()

@@ -29,3 +29,10 @@ def test_a_span_keeps_a_fixed_number_of_samples(span, span_s):
         history.add(time_s, only(0))
     ages_s = history.describe(span, 3 * span_s, only(0), LABELS)["ages_s"]
     assert (len(ages_s), ages_s[0]) == (SAMPLES + 1, span_s)
+
+
+def test_a_long_span_shows_only_the_time_that_was_observed():
+    history = PriorHistory()
+    for time_s in (0, 5, 10):
+        history.add(time_s, only(time_s))
+    assert history.describe("30d", 12, only(10), LABELS)["ages_s"] == [12, 7, 2, 0]

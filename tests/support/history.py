@@ -1,0 +1,96 @@
+"""Histories made to order, and a camera that shows whatever colour a test asks for."""
+
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
+from unittest.mock import patch
+
+import numpy as np
+
+from edge.assembly import open_pipeline
+from edge.config.loading import load_config
+from edge.core.lessons import Observation
+from edge.core.records import Frame
+from edge.outputs.pictures import to_jpeg
+from edge.store.history import History, Model
+from tests.support.events import HOSTILE_LABELS, make_event, make_frame
+from tests.support.runs import plain
+from tests.support.servers import free_port, wait_for
+
+START = datetime(2026, 5, 3, 5, 0)  # a Sunday
+JPEG = to_jpeg(plain((40, 120, 200)), 80)
+
+
+def new_history(folder, labels=HOSTILE_LABELS, **limits):
+    return History(folder, Model("a model", labels), **limits)
+
+
+def add(history, index=0, hours=0.0, camera="camera", look=None, jpeg=JPEG, **changes):
+    """Add a decision for class `index`, some hours after START. Its embedding is its `look`."""
+    labels = history.model.labels
+    frame = replace(make_frame(), taken_at=START + timedelta(hours=hours))
+    event = make_event(index, labels=labels, frame=frame, camera=camera)
+    logits = np.eye(len(labels), dtype=np.float32)[event.raw_index]
+    embedding = np.eye(16)[event.raw_index if look is None else look]
+    seen = Observation(embedding, logits, 0 * logits, np.full(16, 1 / 16), event.label)
+    history.add(replace(event, logits=logits, observation=seen, **changes), jpeg)
+    return event.id
+
+
+class SourceDouble:
+    """A live camera that gives one frame each time that it is shown a picture."""
+
+    live, photos, connected, dropped, skipped, reconnects = True, False, True, 0, 0, 0
+    total = fault = None
+
+    def __init__(self):
+        self.waiting, self._closed = [], False
+
+    def frames(self):
+        index = 0
+        while not self._closed:
+            if self.waiting:
+                yield Frame(index, self.waiting.pop(), time.monotonic(), time.time(), 0.0)
+                index += 1
+            time.sleep(0.002)
+
+    def close(self):
+        self._closed = True
+
+
+class Site(list):
+    """A sink, and so the list of the events that were announced."""
+
+    name, lost, send = "site", 0, list.append
+
+    def show_camera(self, picture):
+        """The event of a colour or a picture, or None if it was not announced."""
+        count, frames = len(self), self.status().cameras[0].frames
+        self.source.waiting.append(picture if isinstance(picture, np.ndarray) else plain(picture))
+        wait_for(lambda: self.status().cameras[0].frames > frames)
+        turns = len(self.turns)
+        wait_for(lambda: len(self.turns) > turns or len(self) > count)
+        return self[-1] if len(self) > count else None
+
+
+@contextmanager
+def running_site(model, config=None, **flags):
+    """A whole run in this process, with its page on `port`."""
+    site = Site()
+    site.source, site.port, site.turns = SourceDouble(), free_port(), []
+    settings = load_config(config, model=model, source="0", gate="off", web=str(site.port), **flags)
+    with (
+        patch("edge.run.camera.open_source", lambda *_: site.source),
+        open_pipeline(settings) as (pipeline, monitor),
+    ):
+        site.status, site.pipeline = monitor.status, pipeline
+        pipeline.sinks.append(site)
+        pipeline.chores.append(lambda: site.turns.append(None))
+        (thread := threading.Thread(target=pipeline.run)).start()
+        try:
+            yield site
+        finally:
+            pipeline.stop()
+            thread.join()

@@ -1,0 +1,87 @@
+"""Streams that change under the decoder, and frames that are converted only in part."""
+
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from edge.core.records import Frame, Region
+from edge.video.decoding import Decoded
+from edge.video.freshness import FROZEN_S, Repeats
+from edge.video.sources import open_source
+from edge.visits.find.thumbnail import sample
+from tests.support.runs import BLUE, RED, encode, plain
+
+
+def read(path):
+    return list(open_source(str(path)).frames())
+
+
+def joined(folder, *parts):
+    files = [encode(folder / f"{n}.ts", **part) for n, part in enumerate(parts)]
+    (path := Path(folder, "joined.ts")).write_bytes(b"".join(map(Path.read_bytes, files)))
+    return path
+
+
+@pytest.mark.parametrize(("size", "pixels"), [((96, 128), "yuv420p"), ((48, 64), "yuv444p")])
+def test_a_change_of_size_or_chroma_format(tmp_path, size, pixels):
+    second = {"pictures": [plain(BLUE, *size)] * 10, "pixels": pixels, "start": 10}
+    frames = read(joined(tmp_path, {"pictures": [plain(RED)] * 10}, second))
+    colours = [frame.picture.mean(axis=(0, 1)) for frame in frames]
+    np.testing.assert_allclose(colours, [RED] * 10 + [BLUE] * 10, atol=5)
+    assert frames[-1].shape == size
+
+
+@pytest.mark.parametrize("starts", [(5000, 0), (0, 5000)], ids=["back", "forward"])
+def test_a_jump_in_the_timestamps(tmp_path, starts):
+    parts = ({"pictures": [plain(RED)] * 10, "start": start} for start in starts)
+    times_s = [frame.time_s for frame in read(joined(tmp_path, *parts))]
+    assert times_s == pytest.approx(np.arange(20) / 10)
+
+
+def test_a_stream_that_is_joined_between_key_frames_gives_no_garbage(tmp_path):
+    whole = encode(tmp_path / "a.hevc", [plain(RED, 64, 64)] * 30, "libx265", g="10", bf="0")
+    with av.open(str(whole)) as file:
+        packets = [bytes(packet) for packet in file.demux()]
+    parameters = packets[0][: packets[0].rindex(b"\0\0\1")]
+    (tmp_path / "b.hevc").write_bytes(parameters + b"".join(packets[4:]))
+    colours = [frame.picture.mean(axis=(0, 1)) for frame in read(tmp_path / "b.hevc")]
+    assert 15 <= len(colours) <= 21
+    np.testing.assert_allclose(colours, [RED] * len(colours), atol=6)
+
+
+def test_a_quiet_picture_between_rare_key_frames_is_not_frozen():
+    noise = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
+
+    def frozen(key_every_s):
+        repeats, frame = Repeats(), av.VideoFrame.from_ndarray(noise, "bgr24")
+        for now_s in range(int(3 * FROZEN_S)):
+            frame.key_frame = now_s % key_every_s == 0
+            if repeats.is_frozen(now_s, Decoded(frame)):
+                return True
+        return False
+
+    assert (frozen(2), frozen(1000)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"colorspace": "bt709"}, {"color_range": "pc"}], ids=["601", "709", "full"]
+)
+def test_a_thumbnail_from_the_planes_is_that_of_the_converted_picture(tmp_path, options):
+    patches = np.random.default_rng(0).integers(60, 200, (6, 8, 3), np.uint8)
+    scene = cv2.resize(patches, (1280, 720))
+    [frame] = read(encode(tmp_path / "a.mp4", [scene], **options))
+    quick = sample(frame, Region(0.1, 0.2, 0.9, 1), (80, 45), 2)
+    assert vars(frame)["picture"]._full is None
+    slow = sample(Frame(0, frame.picture, 0, 0, 0), Region(0.1, 0.2, 0.9, 1), (80, 45), 2)
+    assert cv2.absdiff(quick, slow).mean() < 2
+
+
+def test_a_large_photo_is_decoded_small_unless_more_is_asked_for(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.jpg"), plain(RED, 800, 1200))
+    [frame] = open_source(str(tmp_path), min_side_px=90).frames()
+    assert frame.cut(Region(), 90).shape == (100, 150, 3)
+    assert frame.cut(Region(0, 0, 0.5, 0.5), 150).shape == (200, 300, 3)
+    assert frame.picture.shape == (800, 1200, 3)
