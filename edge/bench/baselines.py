@@ -1,8 +1,9 @@
 """The model alone, and the plain loop around it: the same weights, precision and threads."""
 
+import itertools
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,12 +12,14 @@ import cv2
 import numpy as np
 import onnx
 import onnxruntime
+from PIL import Image
 
 from edge.bench.gpu import SynchronousEngine, TrtexecResult
 from edge.bench.timing import Excerpt, Timing
-from edge.core.records import Preprocessing
+from edge.core.records import Frame, Preprocessing
 from edge.model.folder import ModelFolder
 from edge.model.steps import OURS
+from edge.video.recorded import RecordedSource
 
 OPENCV_DEFAULT_THREADS = -1
 
@@ -40,23 +43,61 @@ class BareModel:
             latencies_s.append(time.perf_counter() - started_s)
         return Timing(frames, sum(latencies_s), latencies_s)
 
-    def plain_loop(self, source: Excerpt) -> Timing:
-        """Read, resize, normalise in NumPy, infer, argmax."""
+    def classify(self, picture: np.ndarray) -> int:
+        """Resize a BGR picture, normalise it in NumPy, infer, and take the argmax."""
         size = self.preprocessing.width, self.preprocessing.height
-        mean, std = np.array([self.preprocessing.mean, self.preprocessing.std], np.float32)
-        channels_last = self.shape[1:3] == size[::-1]
-        channels = self.shape[3 if channels_last else 1]
+        return self._classify_rgb(cv2.cvtColor(cv2.resize(picture, size), cv2.COLOR_BGR2RGB))
+
+    def plain_loop(
+        self, source: Excerpt, each: Callable[[np.ndarray], int] | None = None
+    ) -> Timing:
+        """Read a frame, and classify it. `each` replaces that, and says how many results it had."""
         latencies_s, our_threads = [], cv2.getNumThreads()
         cv2.setNumThreads(OPENCV_DEFAULT_THREADS)
         for frame in source.frames():
-            rgb = cv2.cvtColor(cv2.resize(frame.picture, size), cv2.COLOR_BGR2RGB)
-            pixels = ((rgb.astype(np.float32) / 255 - mean) / std)[None, :, :, :channels]
-            batch = pixels if channels_last else pixels.transpose(0, 3, 1, 2)
-            self.run(np.ascontiguousarray(batch, self.dtype)).argmax()
-            latencies_s.append(time.perf_counter() - frame.captured_s)
+            if each is None:
+                self.classify(frame.picture)
+            if each is None or each(frame.picture):
+                latencies_s.append(time.perf_counter() - frame.captured_s)
         timing = source.timing(latencies_s)
         cv2.setNumThreads(our_threads)
         return timing
+
+    def photo_loop(self, paths: Sequence[Path]) -> Timing:
+        """Open each photo with Pillow, resize it, and classify it."""
+        size, latencies_s = (self.preprocessing.width, self.preprocessing.height), []
+        for path in paths:
+            started_s = time.perf_counter()
+            with suppress(OSError), Image.open(path) as photo:
+                small = photo.convert("RGB").resize(size, Image.Resampling.BILINEAR)
+                self._classify_rgb(np.asarray(small))
+            latencies_s.append(time.perf_counter() - started_s)
+        return Timing(len(paths), sum(latencies_s), latencies_s)
+
+    def _classify_rgb(self, rgb: np.ndarray) -> int:
+        mean, std = np.array([self.preprocessing.mean, self.preprocessing.std], np.float32)
+        channels_last = self.shape[1:3] == rgb.shape[:2]
+        channels = self.shape[3 if channels_last else 1]
+        pixels = ((rgb.astype(np.float32) / 255 - mean) / std)[None, :, :, :channels]
+        batch = pixels if channels_last else pixels.transpose(0, 3, 1, 2)
+        return int(self.run(np.ascontiguousarray(batch, self.dtype)).argmax())
+
+
+class OpenCvVideo(RecordedSource):
+    """A video file as the plain loop reads it."""
+
+    photos = False
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def frames(self) -> Iterator[Frame]:
+        capture = cv2.VideoCapture(self._path)
+        for index in itertools.count():
+            if (picture := capture.read()[1]) is None:
+                return
+            time_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            yield Frame(index, picture, time_s, time_s, time.perf_counter())
 
 
 @contextmanager

@@ -8,12 +8,15 @@ from typing import Any
 import click
 
 from edge.cli.options import PATH, loop_options
+from edge.core.limits import MAX_CAMERAS, MAX_LESSONS
 
 COLUMNS = {
     "frames_per_s": "Frames/s",
     "p50_ms": "p50 ms",
     "p99_ms": "p99 ms",
     "edge_speed_ratio": "edge's speed ÷ this",
+    "ratio_lower_quartile": "Quartiles",
+    "ratio_upper_quartile": "",
 }
 
 
@@ -26,12 +29,23 @@ COLUMNS = {
     "--rounds", type=click.IntRange(1), default=5, show_default=True, help="For each loop."
 )
 @click.option("--realtime", is_flag=True, help="Play a video at its own pace, as a live source.")
+@click.option(
+    "--cameras", type=click.IntRange(1, MAX_CAMERAS), default=1, help="Copies of the source."
+)
+@click.option(
+    "--lessons",
+    type=click.IntRange(0, MAX_LESSONS),
+    default=0,
+    help="Also time the loop after this many made-up lessons over 200 classes.",
+)
 @click.option("--json", "json_file", type=PATH, metavar="FILE", help="Also write the figures here.")
 def command(
     config_file: Path | None,
     frames: int,
     rounds: int,
     realtime: bool,
+    cameras: int,
+    lessons: int,
     json_file: Path | None,
     **flags: Any,
 ) -> None:
@@ -46,7 +60,9 @@ def command(
 
     if json_file:
         check_writable(json_file)
-    figures = compare(load_config(config_file, **flags), frames, rounds, realtime, started_s)
+    figures = compare(
+        load_config(config_file, **flags), frames, rounds, realtime, started_s, lessons, cameras
+    )
     click.echo(_describe(figures))
     if json_file:
         json_file.write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
@@ -61,10 +77,14 @@ def _describe(figures: dict[str, Any]) -> str:
         "{rounds} rounds of {frames} frames"
     )
     footing = "Peak memory {peak_memory_mb:.0f} MB. Start-up to first frame {startup_s:.1f} s."
+    if "lessons" in figures:
+        footing += " With {lessons:,} lessons, one more takes effect in {lesson_ms:.0f} ms."
     return "\n\n".join(
         [
             heading.format("on" if figures["gate"] else "off", **figures),
-            tabulate(loops, ["Loop", *COLUMNS.values()], floatfmt=("", ".1f", ".2f", ".2f", ".3f")),
+            tabulate(
+                loops, ["Loop", *COLUMNS.values()], floatfmt=("", ".1f", ".2f", ".2f", *[".3f"] * 3)
+            ),
             tabulate(
                 figures["stage_ms_per_frame"].items(), ["Stage", "ms a frame"], floatfmt=".3f"
             ),

@@ -134,7 +134,7 @@ def _explain(fault: ErrorDetails, schema: type[Section]) -> str:
             nearest = suggest(str(fault["input"]), choices.split("'")[1::2])
             return f"{fault['input']!r} is none of {choices}.{nearest}"
         case "too_long" if key == "cameras":
-            return f"{fault['ctx']['actual_length']} cameras are over the limit of {MAX_CAMERAS}"
+            return f"{len(fault['input'])} cameras are over the limit of {MAX_CAMERAS}"
         case "bool_parsing":
             return f"write on or off, not {fault['input']!r}"
         case "model_type" | "dict_type":

@@ -130,6 +130,7 @@ class Correction:
     weights: np.ndarray  # R × D, float32. Row 0 is zeros, for the classes with no correction
     rows: np.ndarray  # int32: one for each of the model's classes, and then for each taught one
     model_weight: float = 1.0  # how far the model's own scores are believed
+    limits: np.ndarray | None = None  # float32: the least, and the most, to add to each class
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +153,12 @@ class Fusion:
         if embedding is None:
             raise InputError("Once there are lessons, each picture needs its embedding.")
         by_row = np.einsum("rd,d->r", self.correction.weights, unit(embedding))
-        scores = by_row[self.correction.rows] + self.log_prior.astype(float)
+        added = by_row[self.correction.rows]
+        if self.correction.limits is not None:
+            added = np.minimum(
+                np.maximum(added, self.correction.limits[0]), self.correction.limits[1]
+            )
+        scores = added + self.log_prior.astype(float)
         if len(logits):
             scores[: len(logits)] += self.correction.model_weight * log_softmax(tempered)
         return scores

@@ -29,6 +29,7 @@ PENALTY = 0.5  # of the ridge, as a multiple of the embeddings' variance
 MIN_VARIANCE = 0.1  # a camera that has shown only one thing so far will show others
 JUDGED_LESSONS = 400  # the newest ones choose the weights
 FREQUENCY_DECAY = 0.99  # so the mix of about 100 lessons counts
+FLOOR = 0.5  # a class may lose this much of its gain, times its largest guess that was refuted
 SMALLEST_GUESS = 0.01  # a class that the model gave less than this is not corrected for it
 
 
@@ -219,9 +220,16 @@ class Learner:
         offsets[: self.known], offsets[self.known :] = (weights.model - 1) * self._bias, NEVER
         offsets[classes[classes >= self.known]] = weights.taught
         offsets[classes] -= matrix @ centre
+        # A linear rule gives what is opposite to a lesson the opposite correction. So a class
+        # that no lesson names is never raised, and one that none refutes is hardly lowered.
+        refuted = (guesses * (1 - is_label)).max(axis=0)
+        least = np.where(classes < self.known, -FLOOR * gains * refuted, NEVER)
+        most = np.where([k in self._by_class for k in classes.tolist()], -NEVER, 0)
+        limits = np.zeros((2, len(self.labels)), np.float32)
+        limits[:, classes] = np.array([least, most]) + matrix @ centre
         frequencies[classes] = weights.frequency * np.log1p(counts[-1])
         matrix = np.pad(matrix, ((1, 0), (0, 0))).astype(np.float32, "C")
-        return Fitted(Correction(matrix, rows, float(weights.model)), offsets, frequencies)
+        return Fitted(Correction(matrix, rows, float(weights.model), limits), offsets, frequencies)
 
     def _weigh(
         self,

@@ -24,7 +24,7 @@ class Terms(NamedTuple):
 
 
 # A normal prior on the weights, which rules while lessons are few.
-USUAL = np.array([1.0, 2.5, 0.0, -4.5, 3.0, 0.0, 0.0])
+USUAL = np.array([1.0, 2.5, 0.0, -4.5, 3.5, 0.0, 0.0])
 DEVIATION = np.array([0.15, 3.0, 1.0, 1.0, 1.5, 0.3, 3.0])
 LOWEST = np.array([0.1, 0.0, -np.inf, -np.inf, 0.0, 0.0, -np.inf])
 WRONG_LESSONS = 0.02  # this share may name any class, so one that is absurd has little pull

@@ -23,13 +23,15 @@ def add_ranking(scorer: ModelProto) -> ModelProto:
     graph = model.graph
     widths = {output.name: declared_shape(output)[1] or 0 for output in graph.output}
     classes, features = widths.get("logits", 0), widths["embedding"]
-    top = min(TOP_K, classes or TOP_K)
+    top, width = min(TOP_K, classes or TOP_K), classes + MAX_LESSON_CLASSES
     steps = Steps()
     _rank(steps, _fused_scores(steps, classes), top)
     defaults = {
         "taught_log_prior": np.full((1, MAX_LESSON_CLASSES), NEVER, np.float32),
         "correction": np.zeros((1, features), np.float32),
-        "correction_rows": np.zeros(classes + MAX_LESSON_CLASSES, np.int32),
+        "correction_rows": np.zeros(width, np.int32),
+        "correction_floor": np.full((1, width), NEVER, np.float32),
+        "correction_ceiling": np.full((1, width), -NEVER, np.float32),
     }
     if classes:
         defaults["model_weight"] = np.ones((1, 1), np.float32)
@@ -42,7 +44,10 @@ def add_ranking(scorer: ModelProto) -> ModelProto:
         graph.input.append(value("model_weight", FLOAT, [1, 1]))
     graph.input.append(value("taught_log_prior", FLOAT, [1, MAX_LESSON_CLASSES]))
     graph.input.append(value("correction", FLOAT, ["rows", features]))
-    graph.input.append(value("correction_rows", TensorProto.INT32, [classes + MAX_LESSON_CLASSES]))
+    graph.input.append(value("correction_rows", TensorProto.INT32, [width]))
+    graph.input.extend(
+        value(f"correction_{end}", FLOAT, [1, width]) for end in ("floor", "ceiling")
+    )
     del graph.output[-1]
     graph.output.append(value("top_indices", TensorProto.INT32, [1, top]))
     graph.output.append(value("top_probabilities", FLOAT, [1, top]))
@@ -70,6 +75,8 @@ def _fused_scores(steps: Steps, classes: int) -> str:
     by_row = steps.add("ReduceSum", [terms, steps.constant("along", [1], np.int64)], OURS + "sums")
     by_row = steps.add("Transpose", [by_row], OURS + "by row", perm=[1, 0])
     by_class = steps.add("Gather", [by_row, "correction_rows"], OURS + "by class", axis=1)
+    by_class = steps.add("Max", [by_class, "correction_floor"], OURS + "floored correction")
+    by_class = steps.add("Min", [by_class, "correction_ceiling"], OURS + "limited correction")
     return steps.add("Add", [x, by_class], OURS + "fused")
 
 

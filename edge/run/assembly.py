@@ -33,6 +33,8 @@ from edge.store.history import History, Model
 from edge.store.prior_file import distribution, read_prior
 from edge.store.state import StateFolder
 
+LONG = 1_000  # frames or photos
+
 
 @contextmanager
 def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pipeline, Monitor]]:
@@ -58,7 +60,8 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
             )
             resources.enter_context(closing(state))
         history = _open_history(config, classifier, resources)
-        backend = classifier.open_backend(config.backend, config.threads, recorded)
+        several = several_can_wait([camera.source for camera in cameras], config)
+        backend = classifier.open_backend(config.backend, config.threads, recorded, several)
         pipeline = Pipeline(cameras, resources.enter_context(closing(backend)))
         areas = _attach(history, pipeline, config, classifier, resources) if history else None
         monitor = Monitor(cameras, backend.name, _start(config, classifier, solver, cameras, state))
@@ -241,6 +244,13 @@ def _start(
         for camera in cameras:
             state.keep(camera.name, camera.decider)
     return ignored.total()
+
+
+def several_can_wait(sources: Sequence[Source], config: RunConfig) -> bool:
+    """Whether batches are worth setting up: for many cameras, many objects or a long file."""
+    gate, first = next(iter(config.all_cameras.values())).gate, sources[0]
+    is_long = not first.live and (first.photos or not gate) and (first.total or LONG) >= LONG
+    return len(sources) > 1 or (gate == "objects" and not first.photos) or is_long
 
 
 def _all_recorded(cameras: Sequence[Camera]) -> bool:

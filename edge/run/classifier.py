@@ -73,10 +73,14 @@ class Classifier:
         return Learner(self.folder.labels, self.calibration, self.examples)
 
     def open_backend(
-        self, name: str = "auto", threads: int | None = None, recorded: bool = False
+        self,
+        name: str = "auto",
+        threads: int | None = None,
+        recorded: bool = False,
+        several: bool = False,
     ) -> Backend:
         paths = self.folder.graph_path, self.folder.engines_path
-        return runtime.open_backend(*paths, name, threads, recorded)
+        return runtime.open_backend(*paths, name, threads, recorded, several)
 
     def score(
         self, pictures: Iterable[tuple[T, np.ndarray]], backend: Backend

@@ -12,7 +12,7 @@ from edge.run.camera import Camera
 log = logging.getLogger(__name__)
 
 
-def vote(scored: Sequence[tuple[View, Scores]], labels: Sequence[str]) -> tuple[View, Scores]:
+def vote(scored: Sequence[tuple[View, Scores]], labels: Sequence[str] = ()) -> tuple[View, Scores]:
     """The first of the views that name the class with the most probability over all of them.
 
     One view speaks for the sighting, so its ranking is the engine's own and its scores replay.

@@ -3,6 +3,7 @@
 The module is passed in as `trt`. Its flags are looked up by name, since their numbers move.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,12 @@ def build_engine(
     graph_path: Path,
     timing_cache_path: Path | None = None,
     compute_capability: tuple[int, int] | None = None,
+    frame_shapes: Sequence[tuple[int, ...]] = (),
 ) -> bytes:
-    """The serialised engine, in the precisions that the graph's own types state."""
+    """The serialised engine, in the precisions that the graph's own types state.
+
+    If the graph leaves its batch size open, each of `frame_shapes` gets an optimisation profile.
+    """
     trt_log = log_of(trt)
     precisions = graph_precisions(graph_path)
     builder = trt_log.create(trt.Builder)
@@ -42,6 +47,10 @@ def build_engine(
     config = trt_log.check(builder.create_builder_config(), "configure a build")
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
     request_precisions(trt, network, config, precisions)
+    for shape in frame_shapes:
+        profile = builder.create_optimization_profile()
+        profile.set_shape("frame", shape, shape, shape)
+        trt_log.check(config.add_optimization_profile(profile) >= 0, "add an optimisation profile")
     timings = None
     if is_rtx(trt):  # it times no kernels, so it has no use for a timing cache
         _target_gpu(trt, config, compute_capability)

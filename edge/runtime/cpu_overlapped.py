@@ -3,19 +3,16 @@
 import math
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from threading import Condition
 
 import numpy as np
-import onnx
-import onnxruntime
 
-from edge.core.errors import InputError, RunError
+from edge.core.errors import RunError
 from edge.core.records import Fusion, Scores
-from edge.core.samples import sample_pictures
 from edge.runtime.cpu import open_session, run
-from edge.runtime.tensors import FusionInputs, check_names, put, scores_of
+from edge.runtime.split import SplitGraph
+from edge.runtime.tensors import FusionInputs, put, scores_of
 
 LANES = 2  # batches at a time. More would crowd each other out of the cache
 MAX_BATCH = 8
@@ -23,7 +20,6 @@ BATCH_PIXELS = 8 * 96 * 96  # a larger picture keeps the processor busy by itsel
 # An inference empties the caches, after which a tracker's step costs four times as much. So the
 # loop is woken for this many pictures at once.
 BURST = 8
-BATCH_TOLERANCE = 1e-4  # of the outputs' range: only the order of additions may differ
 
 
 class _Picture:
@@ -33,35 +29,30 @@ class _Picture:
 
 
 class OverlappedBackend:
-    """For recorded input, where the rate matters and one frame's latency does not.
+    """For recorded input, or for `live` input of which several pictures can wait at once.
 
-    The logits and the embedding do not depend on the prior, so a picture's are begun as soon as it
-    is loaded, in a batch with whatever else is waiting. Only the graph's last few nodes wait for
-    the prior, so the decisions are those of one picture at a time.
+    A picture's scores are begun as soon as it is loaded, in a batch with whatever else is waiting.
     """
 
     name = "onnxruntime"
 
-    def __init__(self, graph_path: Path, threads: int) -> None:
-        try:
-            model = onnx.load(graph_path)
-        except Exception as error:  # from the file system or from protobuf
-            raise InputError(f"Cannot load {graph_path}. Export it again. ({error})") from error
-        shapes = {x.name: _shape(x) for x in (*model.graph.input, *model.graph.output)}
-        check_names(shapes, graph_path)
-        self._fusion, self._frame_shape = FusionInputs(shapes), shapes["frame"]
-        middle = [name for name in ("logits", "embedding") if name in shapes]
-        learnt = [x.name for x in model.graph.input if x.name != "frame"]
-        extractor = onnx.utils.Extractor(model)
-        ranking = extractor.extract_model(middle + learnt, ["top_indices", "top_probabilities"])
-        self._ranking = open_session(ranking.SerializeToString(), threads=1)
-        scorer = extractor.extract_model(["frame"], middle)
-        self._session, self._batch = self._open_scorer(scorer, threads - LANES + 1)
-        self.loads_ahead = BURST + 2 * LANES * self._batch  # so that no lane waits for the loop
+    def __init__(self, graph_path: Path, threads: int, live: bool = False) -> None:
+        graph, lanes = SplitGraph(graph_path), 1 if live else min(LANES, threads)
+        self._fusion, self._frame_shape = FusionInputs(graph.shapes), graph.shapes["frame"]
+        self._ranking = open_session(graph.ranking.SerializeToString(), threads=1)
+        batch = min(BATCH_PIXELS // math.prod(self._frame_shape[1:3]), MAX_BATCH)
+        batched = graph.batch_session(threads - lanes + 1) if batch > 1 else None
+        self._batch = batch if batched else 1
+        self._session = batched or open_session(
+            graph.scorer.SerializeToString(), threads - lanes + 1
+        )
+        self._burst = 1 if live else BURST
+        # Recorded input is loaded so far ahead that no lane waits for the loop.
+        self.loads_ahead = self._batch - 1 if live else BURST + 2 * lanes * self._batch
         self._inputs: dict[str, np.ndarray] = {}
         self._waiting, self._begun = deque[_Picture](), deque[_Picture]()
         self._done = Condition()
-        self._lanes = ThreadPoolExecutor(LANES, "classifier")
+        self._lanes = ThreadPoolExecutor(lanes, "classifier")
 
     def load(self, picture: np.ndarray) -> None:
         put(frame := np.empty(self._frame_shape, np.uint8), picture)
@@ -75,10 +66,8 @@ class OverlappedBackend:
 
     def collect(self) -> Scores:
         if self._begun[0].outputs is None:
-            last = self._begun[min(BURST, len(self._begun)) - 1]
-            if (
-                last in self._waiting.copy()
-            ):  # the loop has nothing else to do, so none is held back
+            last = self._begun[min(self._burst, len(self._begun)) - 1]
+            if last in self._waiting.copy():  # the loop is idle, so none is held back for a batch
                 self._lanes.submit(self._score_waiting)
             with self._done:
                 self._done.wait_for(lambda: self._begun[0].outputs and last.outputs)
@@ -110,34 +99,3 @@ class OverlappedBackend:
                 self._done.notify()
             if len(self._waiting) < self._batch:
                 return
-
-    def _open_scorer(
-        self, scorer: onnx.ModelProto, threads: int
-    ) -> tuple[onnxruntime.InferenceSession, int]:
-        """With the batch size. A graph that has a batch of 1 built in is found out by trying."""
-        single = scorer.SerializeToString()
-        batch = min(BATCH_PIXELS // math.prod(self._frame_shape[1:3]), MAX_BATCH)
-        if batch > 1:
-            del scorer.graph.value_info[:]
-            for value in (*scorer.graph.input, *scorer.graph.output):
-                value.type.tensor_type.shape.dim[0].dim_param = "batch"
-            with suppress(Exception):
-                session = open_session(scorer.SerializeToString(), threads)
-                if _batches_alike(session, np.stack(sample_pictures(*self._frame_shape[1:3]))):
-                    return session, batch
-        return open_session(single, threads), 1
-
-
-def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
-    return tuple(axis.dim_value for axis in value.type.tensor_type.shape.dim)
-
-
-def _batches_alike(session: onnxruntime.InferenceSession, frames: np.ndarray) -> bool:
-    alone = [run(session, {"frame": frame[None]}) for frame in frames]
-    for name, together in run(session, {"frame": frames}).items():
-        apart = np.concatenate([outputs[name] for outputs in alone])
-        if together.shape != apart.shape:
-            return False
-        if not np.abs(together - apart).max() <= BATCH_TOLERANCE * np.ptp(apart):
-            return False
-    return True

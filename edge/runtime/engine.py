@@ -61,18 +61,24 @@ class Engine:
     def is_input(self, name: str) -> bool:
         return self._engine.get_tensor_mode(name) == self._gpu.trt.TensorIOMode.INPUT
 
-    def buffer(self, name: str, mapped: bool = False) -> Buffer:
+    def buffer(self, name: str, mapped: bool = False, batch: int | None = None) -> Buffer:
         """New memory, of the shape and type that the engine itself gives the tensor."""
         shape = tuple(self._engine.get_tensor_shape(name))
+        shape = (batch, *shape[1:]) if batch else shape
         dtype = DTYPES[self._engine.get_tensor_dtype(name).name]
         self._buffers.append(Buffer(self._gpu.cuda, shape, dtype, mapped))
         return self._buffers[-1]
 
-    def bind(self, buffers: Mapping[str, Buffer]) -> int:
+    def bind(self, buffers: Mapping[str, Buffer], profile: int | None = None) -> int:
         """Make an execution context that always works on `buffers`, and give its number."""
         self._contexts.append(
             self._log.check(self._engine.create_execution_context(), "make an execution context")
         )
+        if profile is not None:
+            chosen = self._contexts[-1].set_optimization_profile_async(profile, self.stream.handle)
+            self._log.check(chosen, "choose an optimisation profile")
+            shaped = self._contexts[-1].set_input_shape("frame", buffers["frame"].host.shape)
+            self._log.check(shaped, "set the batch size")
         for name in self.names:
             accepted = self._contexts[-1].set_tensor_address(name, buffers[name].address)
             self._log.check(accepted, f"bind {name}")

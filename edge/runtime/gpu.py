@@ -34,7 +34,7 @@ class TensorRtBackend:
         self._shared: dict[str, Buffer] = {}
         self._frames: list[Buffer] = []
         self._graphs: list[CudaGraph] = []
-        self._slot = 0
+        self._slot = self._load_slot = 0
         with gpu.active():
             self._engine = Engine(gpu, plan)
         try:
@@ -52,7 +52,8 @@ class TensorRtBackend:
         return bool(self._graphs)
 
     def load(self, picture: np.ndarray) -> None:
-        put(self._frames[self._slot].host, picture)
+        put(self._frames[self._load_slot].host, picture)
+        self._load_slot = 1 - self._load_slot
 
     def launch(self, fusion: Fusion) -> None:
         with self._gpu.active():

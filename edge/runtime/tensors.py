@@ -9,9 +9,10 @@ from edge.core.errors import InputError
 from edge.core.records import NEVER, Fusion, Scores
 
 # A version 1 graph has no embedding and takes no lessons. A bare backbone's has no logits.
+LIMITS = {"correction_floor": NEVER, "correction_ceiling": -NEVER}  # with their neutral values
 ALWAYS = {"frame", "top_indices", "top_probabilities"}
 WITH_CLASSES = {"logits", "log_prior", "inverse_temperature"}
-WITH_LESSONS = {"embedding", "taught_log_prior", "correction", "correction_rows"}
+WITH_LESSONS = {"embedding", "taught_log_prior", "correction", "correction_rows", *LIMITS}
 OUTPUTS = ("logits", "top_indices", "top_probabilities", "embedding")
 
 Shapes = Mapping[str, tuple[int, ...]]
@@ -62,6 +63,10 @@ class FusionInputs:
             inputs["correction"] = np.zeros((1, self.features), np.float32)
             inputs["correction_rows"] = np.zeros(self._shapes["correction_rows"], np.int32)
             inputs["model_weight"] = np.ones((1, 1), np.float32)
+            for end, (name, neutral) in enumerate(LIMITS.items()):
+                inputs[name] = np.full(self._shapes[name], neutral, np.float32)
+                if correction and correction.limits is not None:
+                    inputs[name][0, :wanted] = correction.limits[end]
             if correction:
                 inputs["model_weight"] *= correction.model_weight
                 inputs["correction"] = correction.weights

@@ -19,12 +19,17 @@ TAUGHT_CLASSES = 6  # enough to fill the ranking of a bare backbone
 PROBABILITY_TOLERANCE = 0.05  # relative; well under what a stale or ignored prior does
 
 
-def verify_engine(engine: Backend, reference: OnnxRuntimeBackend) -> float:
+def verify_engine(engine: Backend, reference: OnnxRuntimeBackend, at_once: int = 1) -> float:
     """The engine's largest error, as a share of the scores' range. RunError if it is unfit."""
     random = np.random.default_rng(0)
     pictures = sample_pictures(*reference.picture_shape[:2])
     trials = [(picture, _made_up_fusion(reference, random)) for picture in pictures]
-    expected, results = ([infer(each, *trial) for trial in trials] for each in (reference, engine))
+    expected, results = [infer(reference, *trial) for trial in trials], []
+    for number, (_, fusion) in enumerate(trials):
+        for picture in pictures[number : number + at_once] if number % at_once == 0 else ():
+            engine.load(picture)
+        engine.launch(fusion)
+        results.append(engine.collect())
 
     precisions = graph_precisions(reference.graph_path)
     advice = "Run with `--backend onnxruntime`" + (
@@ -51,9 +56,9 @@ def _made_up_fusion(reference: OnnxRuntimeBackend, random: np.random.Generator) 
     if reference.features:
         classes += TAUGHT_CLASSES
         weights = random.normal(0, 2, (TAUGHT_CLASSES, reference.features)).astype(np.float32)
-        correction = Correction(
-            weights, random.integers(len(weights), size=classes, dtype=np.int32), 1.2
-        )
+        rows = random.integers(len(weights), size=classes, dtype=np.int32)
+        limits = np.sort(random.normal(0, 3, (2, classes)), axis=0).astype(np.float32)
+        correction = Correction(weights, rows, 1.2, limits)
     log_prior = random.normal(0, 3, classes).astype(np.float32)
     return Fusion(log_prior, random.uniform(0.5, 1.5), correction)
 

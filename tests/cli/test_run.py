@@ -247,7 +247,7 @@ def test_outputs_go_to_a_folder_whose_name_is_not_utf8(colours, tmp_path):
         said = run.communicate()[0]
     assert (run.returncode, "Lost" in said) == (0, False)
     written = {path.suffix for path in folder.rglob("*.*") if path.stat().st_size}
-    assert written >= {".jsonl", ".npz", ".mkv", ".jpg"}
+    assert written >= {".jsonl", ".npz", ".mp4", ".jpg"}
 
 
 def test_a_password_need_not_be_utf8(run, tmp_path, monkeypatch):

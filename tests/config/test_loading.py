@@ -145,7 +145,7 @@ def test_a_password_comes_from_the_environment_and_is_not_shown(load, monkeypatc
         ("model: m\n\tsource: 0", "near line 2: this is not YAML"),
         ("a: &a [*a]", "an alias holds itself"),
         ("model: m\nsource: rtsp://${NOT_SET_ANYWHERE}@h", "NOT_SET_ANYWHERE is not set"),
-        (BASE.encode("utf-16"), "not UTF-8"),
+        (b"model: \x81\x8d", "not text in UTF-8"),
         pytest.param("a: " + "[" * 5000, "not a YAML", id="deep"),
         pytest.param("#" * 2**21, "over the limit of 1 MiB", id="large"),
     ],

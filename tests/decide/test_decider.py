@@ -87,7 +87,8 @@ def test_a_changed_or_withdrawn_lesson_leaves_no_trace(seed, labels):
 
 def test_a_bare_backbone_is_taught_from_nothing(rng):
     decider = Decider([])
-    assert (first := decider.step(None, CENTRES[0])).label is None
+    first = decider.step(None, CENTRES[0])
+    assert first.label is None
     decider.teach(first, "robin")
     for kind, label in enumerate(["Robin", "wren", "jay"]):
         for _ in range(3):
@@ -157,3 +158,13 @@ def test_each_forecast_is_that_of_a_refit_on_the_earlier_lessons(seed, count):
     for n in range(count):
         refit = np.linalg.solve(rows[:n].T @ rows[:n] + 2 * np.eye(5), rows[:n].T @ targets[:n])
         np.testing.assert_allclose(forecasts[n], rows[n] @ refit, atol=0.02)
+
+
+def test_a_lesson_leaves_what_is_opposite_to_it_alone():
+    decider = Decider(["red", "green", "blue"])
+    step = lambda *colour: decider.step(6 * np.array(colour), colour)  # noqa: E731
+    before = [step(*colour).confidence for colour in np.tile(0.8 * np.eye(3), (3, 1))]
+    for decision in [step(0.75, 0, 0.8) for _ in range(12)]:
+        decider.teach(decision, "purple")
+    green = step(0, 0.8, 0)
+    assert (green.label, green.confidence) == ("green", pytest.approx(before[1], abs=0.03))

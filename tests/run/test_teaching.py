@@ -30,7 +30,7 @@ def test_a_lesson_acts_at_once_and_outlasts_a_restart_and_a_new_model(colours, t
     keep = {"history": tmp_path / "h", "state": tmp_path / "state"}
     with running_site(colours, **keep) as site:
         events = teach_colour(site, PURPLE, "purple")
-        assert [site.show_camera(x).label for x in (PURPLE, BLUE)] == ["purple", "blue"]
+        assert [site.show_camera(x).label for x in (PURPLE, GREEN)] == ["purple", "green"]
         assert b'label="purple"' in ask(site.port, "/metrics")[1]
     with running_site(colours, **keep) as site:
         assert site.status().cameras[0].tracker.decisions == 15
@@ -115,6 +115,7 @@ def test_a_folder_that_is_taken_away_shows_in_the_health_and_is_made_again(
     folder = tmp_path / store
     with running_site(colours, **{store: folder}) as site:
         first = site.show_camera(RED)
+        ask(site.port, "/events")  # which waits for it to be stored
         shutil.rmtree(folder)
         folder.touch()
         wait_for(lambda: ask(site.port, "/healthz")[0] == 503)

@@ -11,12 +11,13 @@ from edge.core.errors import InputError
 from edge.core.protocols import infer
 from edge.core.records import Correction, Fusion
 from edge.runtime import open_backend, prepare_engine
+from edge.runtime.engine_cache import EngineCache
 from edge.runtime.gpu import TensorRtBackend
 from tests.support.gpu import gpu_double, require_real_gpu
 from tests.support.models import COLOUR_GAIN
 from tests.support.tensorrt_double import RELEASES
 
-PATHS, MEMORIES = ("graph", "plain"), ("copied", "mapped")
+PATHS, MEMORIES = ("graph", "plain", "batched"), ("copied", "mapped")
 SETUPS = [
     "onnxruntime",
     "overlapped",
@@ -44,14 +45,18 @@ def backend(request, graph, engines, real_engines, monkeypatch):
         if release == "real":
             gpu = require_real_gpu()
             monkeypatch.setattr(gpu, "integrated", memory == "mapped")  # any GPU can map memory
-            plan = prepare_engine(graph, real_engines).read_bytes()
-            backend = TensorRtBackend(gpu, plan, capture=path == "graph")
+            if path == "batched":
+                backend = EngineCache(gpu, graph, real_engines).open_batched(live=True)
+            else:
+                plan = prepare_engine(graph, real_engines).read_bytes()
+                backend = TensorRtBackend(gpu, plan, capture=path == "graph")
         else:
             double = stack.enter_context(gpu_double(release, integrated=memory == "mapped"))
-            double.script.capture = "works" if path == "graph" else "declines"
-            backend = open_backend(graph, engines, "tensorrt")
+            double.script.capture = "declines" if path == "plain" else "works"
+            backend = open_backend(graph, engines, "tensorrt", several=path == "batched")
         stack.enter_context(closing(backend))
-        assert backend.captured == (path == "graph")
+        assert backend.captured == (path != "plain")
+        assert (backend.loads_ahead > 1) == (path == "batched")
         yield backend
 
 
@@ -115,6 +120,17 @@ def test_loading_the_next_picture_leaves_the_running_one_alone(backend):
     # Checked only now, so that scores which share the backend's memory would show.
     for step, scores in enumerate(results):
         assert scores.logits == pytest.approx(logits_of(pictures[step]), abs=ROUNDING)
+        assert scores.top_indices[0] == step % 3
+
+
+def test_each_picture_of_a_batch_has_its_own_prior(backend):
+    colours = np.random.default_rng(0).integers(0, 256, (min(backend.loads_ahead + 1, 11), 3))
+    for colour in colours:
+        backend.load(plain(*colour))
+    for step, colour in enumerate(colours):
+        backend.launch(Fusion(20 * favouring(step % 3).log_prior))
+        scores = backend.collect()
+        assert scores.logits == pytest.approx(logits_of(plain(*colour)), abs=ROUNDING)
         assert scores.top_indices[0] == step % 3
 
 

@@ -36,7 +36,7 @@ class RtspCamera:
             "paths": {"cam": {}},
         }
         if encrypted:
-            request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=camera -keyout server.key -out server.crt"
+            request = "req -x509 -newkey rsa -nodes -subj /CN=a -keyout server.key -out server.crt"
             subprocess.run(
                 [program("openssl"), *request.split()], cwd=folder, capture_output=True, check=True
             )

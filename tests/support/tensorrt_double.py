@@ -192,9 +192,19 @@ class ITimingCache(_Native):
         return memoryview(self._timings)
 
 
+class IOptimizationProfile(_Native):
+    def set_shape(self, input, min, opt, max):
+        self._trt._gpu.require(input == "frame" and min == opt == max, "an unexpected profile")
+        self._batch = max[0]
+
+
 class IBuilderConfig(_Native):
     def __init__(self):
-        self._flags, self._cache = set(), lambda: None
+        self._flags, self._cache, self._batches = set(), lambda: None, []
+
+    def add_optimization_profile(self, profile):
+        self._batches.append(profile._batch)
+        return len(self._batches) - 1
 
     def set_flag(self, flag):
         self._flags.add(self._trt.BuilderFlag(flag).name)
@@ -234,6 +244,9 @@ class Builder(_Native):
     def create_builder_config(self):
         return self._trt.IBuilderConfig()
 
+    def create_optimization_profile(self):
+        return self._trt.IOptimizationProfile()
+
     def build_serialized_network(self, network, config):
         trt, cache = self._trt, config._cache()
         trt._gpu.require(network._parser() is not None, "the parser's weights were freed")
@@ -245,11 +258,15 @@ class Builder(_Native):
             return self._fail("cannot use precision Float with a layer of another type")
         if self._refused("build_serialized_network") or not self._report_steps(config):
             return None
+        model = network._parser()._model
+        if model.graph.input[0].type.tensor_type.shape.dim[0].dim_param and not config._batches:
+            return self._fail("Network has dynamic inputs, but no optimization profile")
+        model.doc_string = json.dumps(config._batches)
         names = {layer.name for layer in pinned}
         trt._script.builds.append(Build(strong, config._flags, names, cache and cache._timings))
         if cache:
             cache._timings += b"timed"
-        return memoryview(_header(trt) + network._parser()._model.SerializeToString())
+        return memoryview(_header(trt) + model.SerializeToString())
 
     def _report_steps(self, config, steps=3):
         monitor = getattr(config, "progress_monitor", None)
@@ -301,7 +318,8 @@ class ICudaEngine(_Dependent):
 
     def __init__(self, runtime, model):
         super().__init__(runtime)
-        graph = onnx.load_from_string(model).graph
+        parsed = onnx.load_from_string(model)
+        graph, self._batches = parsed.graph, json.loads(parsed.doc_string)
         self._inputs = [value.name for value in graph.input]
         # Outputs first, so that nothing can lean on the order.
         self._tensors = {v.name: v.type.tensor_type for v in [*graph.output, *graph.input]}
@@ -314,7 +332,7 @@ class ICudaEngine(_Dependent):
         return self._trt.TensorIOMode["INPUT" if name in self._inputs else "OUTPUT"]
 
     def get_tensor_shape(self, name):
-        return [size.dim_value for size in self._tensors[name].shape.dim]
+        return [size.dim_value or -1 for size in self._tensors[name].shape.dim]
 
     def get_tensor_dtype(self, name):
         return self._trt.ITensor(name, self._tensors[name].elem_type).dtype
@@ -323,14 +341,14 @@ class ICudaEngine(_Dependent):
         refused = self._refused("create_execution_context")
         return None if refused else self._trt.IExecutionContext(self)
 
-    def _view(self, name, address):
+    def _view(self, name, address, batch):
         dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(self._tensors[name].elem_type))
-        shape = self.get_tensor_shape(name)
+        shape = [batch if size < 0 else size for size in self.get_tensor_shape(name)]
         memory = self._gpu.bytes_at(address, int(np.prod(shape)) * dtype.itemsize)
         return memory.view(dtype).reshape(shape)
 
-    def _run(self, addresses):
-        views = {name: self._view(name, address) for name, address in addresses.items()}
+    def _run(self, addresses, batch):
+        views = {name: self._view(name, address, batch) for name, address in addresses.items()}
         outputs = [name for name in self._tensors if name not in self._inputs]
         results = self._session.run(outputs, {name: views[name] for name in self._inputs})
         for name, result in zip(outputs, results, strict=True):
@@ -343,6 +361,15 @@ class IExecutionContext(_Dependent):
     def __init__(self, engine):
         super().__init__(engine)
         self._addresses, self._warm, self._captured = {}, False, False
+        self._profile, self._batch = 0, None
+
+    def set_optimization_profile_async(self, profile_index, stream_handle):
+        self._profile = profile_index
+        return profile_index < len(self._parent()._batches) and stream_handle in self._gpu.streams
+
+    def set_input_shape(self, name, shape):
+        self._batch = shape[0]
+        return self._batch == self._parent()._batches[self._profile]
 
     def set_tensor_address(self, name, memory):
         self._gpu.require(type(memory) is int and memory % 256 == 0, "a bad address")
@@ -354,6 +381,7 @@ class IExecutionContext(_Dependent):
         gpu, stream = self._gpu, self._gpu.streams[stream_handle]
         gpu.require(gpu.contexts, "an enqueue with no current context")
         gpu.require(self._addresses.keys() == self._parent()._tensors.keys(), "an unbound tensor")
+        gpu.require(self._batch or not self._parent()._batches, "an input with no shape")
         if gpu.crashed or self._refused("execute_async_v3"):
             return self._fail("Cuda Runtime (an illegal memory access was encountered)", False)
         if stream.captured is not None:
@@ -367,7 +395,7 @@ class IExecutionContext(_Dependent):
 
         def work():
             gpu.require(context() is not None, "a run of a freed execution context")
-            context()._parent()._run(addresses)
+            context()._parent()._run(addresses, context()._batch)
 
         stream.submit(work)
         return True
@@ -388,7 +416,7 @@ def tensorrt_double(release, gpu, script):
     if release == "rtx":
         extras[IBuilderConfig].append(_RtxConfig)
     building = (ITensor, ILayer, INetworkDefinition, OnnxParser, ITimingCache, IBuilderConfig)
-    for base in (*building, Builder, Runtime, ICudaEngine, IExecutionContext):
+    for base in (*building, IOptimizationProfile, Builder, Runtime, ICudaEngine, IExecutionContext):
         setattr(
             trt, base.__name__, type(base.__name__, (base, *extras.get(base, ())), {"_trt": trt})
         )

@@ -63,7 +63,8 @@ class Device:
     last: dict[str, str]  # each camera's newest event, or "" before the first
     history: History | None  # if it may be taught
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    crops: dict[str, np.ndarray] = field(default_factory=dict)  # each is sent at most once
+    crops: dict[str, np.ndarray] = field(default_factory=dict)  # that are yet to be sent
+    pictures: dict[str, bytes] = field(default_factory=dict)  # that the broker took, by topic
     refusals: set[str] = field(default_factory=set)  # those that the user has been told of
     # A broker hangs up on a message over its size limit. If each connection began with the prior,
     # no event would ever get through.
@@ -116,9 +117,16 @@ class Session:
             classes = {level(label): counts[label] for label in counted}
             totals = {"events": sum(counts.values()), "classes": classes}
             self._retain(self._topics.camera(camera, "counts"), json.dumps(totals))
-            if (crop := self._device.crops.pop(camera, None)) is not None:
-                self._retain(self._topics.camera(camera, "picture"), to_jpeg(crop, QUALITY))
+            self._send_picture(camera)
         self._retain(self._topics.availability, ONLINE)
+
+    def _send_picture(self, camera: str) -> None:
+        """One that was never acknowledged may be over the broker's limit, and is not repeated."""
+        topic = self._topics.camera(camera, "picture")
+        if (crop := self._device.crops.pop(camera, None)) is not None:
+            self._retain(topic, to_jpeg(crop, QUALITY))
+        elif topic not in self._retained and (jpeg := self._device.pictures.pop(topic, None)):
+            self._retain(topic, jpeg)
 
     def _report(self) -> None:
         run = self._device.status()
@@ -180,23 +188,24 @@ class Session:
             request, code = self._connection.answers.popitem()
             topic, outgoing = self._unanswered.pop(request, ("", None))
             refusal = f"the broker refuses {topic} ({code})" if code.is_failure else None
+            if isinstance(jpeg := self._retained.get(topic), bytes):
+                self._device.pictures[topic] = jpeg
             if outgoing:
                 self._device.outbox.settle(refusal)
             elif topic and refusal and refusal not in self._device.refusals:
                 self._device.refusals.add(refusal)
                 log.warning("MQTT: %s.", refusal)
         while self._connection.received:
-            message = self._connection.received.popleft()
-            if message.retain:  # an old lesson would undo later ones at every connection
-                continue
-            if self._device.history and message.topic == self._topics.teach:
-                result, topic = (
-                    answer_lesson(self._device.history, bytes(message.payload)),
-                    self._topics.teach_result,
-                )
-                self._unanswered[self._connection.publish(topic, result)] = topic, None
-            elif message.payload == ONLINE.encode():
-                self._retained.clear()  # Home Assistant has restarted: say it all again
+            if not (message := self._connection.received.popleft()).retain:
+                self._receive(message.topic, bytes(message.payload))
+
+    def _receive(self, topic: str, payload: bytes) -> None:
+        """Never a retained message: an old lesson would undo later ones at every connection."""
+        if self._device.history and topic == self._topics.teach:
+            result, topic = answer_lesson(self._device.history, payload), self._topics.teach_result
+            self._unanswered[self._connection.publish(topic, result)] = topic, None
+        elif payload == ONLINE.encode():
+            self._retained.clear()  # Home Assistant has restarted: say it all again
 
     def _set_available(self, camera: str, available: bool) -> None:
         self._retain(self._topics.camera(camera, "availability"), ONLINE if available else OFFLINE)

@@ -28,6 +28,8 @@ def guard(token: SecretStr | None) -> Middleware:
                 raise web.HTTPForbidden(text=ASK_FOR_LOOPBACK)
         elif not _same(_offered(request), os.fsencode(token.get_secret_value().strip())):
             challenge = {"WWW-Authenticate": 'Basic realm="edge", charset="UTF-8"'}
+            if "X-Requested-With" in request.headers:  # the page says why, in place of a dialog
+                challenge = {}
             raise web.HTTPUnauthorized(text=ASK_FOR_TOKEN, headers=challenge)
         if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
             raise web.HTTPForbidden(text="A page on another site cannot make changes here.\n")

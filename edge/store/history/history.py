@@ -20,7 +20,7 @@ from edge.core.losses import Losses
 from edge.core.names import ClassNames
 from edge.core.records import Event
 from edge.store.history import rows
-from edge.store.history.database import Database, HistoryUnavailableError, is_history
+from edge.store.history.database import LOG_BYTES, Database, HistoryUnavailableError, is_history
 from edge.store.history.pruning import Pruner
 
 MEMORY_BYTES, MEMORY_EVENTS = 64 * 10**6, 500  # for a run that keeps no history
@@ -104,7 +104,8 @@ class History:
         seen = event.observation or Observation(nothing, event.logits, nothing, nothing)
         with self._lock:
             self._waiting.append((rows.event_row(event), rows.scores_row(seen), jpeg))
-            if len(self._waiting) >= BATCH_EVENTS:
+            size_bytes = sum(len(x[0].fields) + len(x[1].logits) + len(x[2]) for x in self._waiting)
+            if len(self._waiting) >= BATCH_EVENTS or size_bytes >= LOG_BYTES // 4:
                 self.commit()
 
     def commit(self) -> None:

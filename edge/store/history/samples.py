@@ -69,14 +69,16 @@ def as_scores(path: Path) -> ScoreSet:
             raise InputError(f"The model of {path} has no classes of its own, so it has no scores.")
         with history.database.reading() as connection:
             found = connection.execute(
-                """SELECT id, camera, at, logits FROM events CROSS JOIN scores USING (seq)
+                """SELECT id, camera, at, logits, fields LIKE '%"file":%'
+                    OR json_extract(fields, '$.began') != json_extract(fields, '$.time')
+                FROM events CROSS JOIN scores USING (seq)
                 WHERE model = ? ORDER BY at DESC LIMIT ?""",
                 (model.identity, MAX_SCORES // len(model.labels)),
             ).fetchall()[::-1]
         if not found:
             raise InputError(f"{path} has no events.")
         truth = _truth(history, model.names) if _any_named(history) else {}
-    ids, cameras, times, logits = zip(*found, strict=True)
+    ids, cameras, times, logits, are_apart = zip(*found, strict=True)
     return ScoreSet(
         rows.unpack(b"".join(logits)).reshape(len(found), -1),
         model.labels,
@@ -84,6 +86,7 @@ def as_scores(path: Path) -> ScoreSet:
         times=np.array(times),
         timestamps=np.array(times),
         cameras=np.array(cameras),
+        digests=np.array(ids) if any(are_apart) else None,  # ungated frames show one visit often
         calibration=model.calibration,
         tracker=model.tracker,
     )

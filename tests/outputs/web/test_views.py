@@ -1,5 +1,6 @@
 """Events, Counts and drawing, in Chromium, at both sizes."""
 
+import re
 from contextlib import closing
 
 import pytest
@@ -87,13 +88,14 @@ def test_naming_by_keyboard_alone(page, history):
     done = page.locator("#done")
     for keys, said in [
         (["ArrowRight", "n", "o", "w", "l", "Enter"], "Named 1 event “owl”"),
-        (["Space", "ArrowRight", "Space", "1"], "Named 2 events “owl”"),
+        (["Space", "ArrowRight", "Space", "Enter"], "Named 2 events “owl”"),
         (["x"], "“nothing of interest”"),
         (["u"], "Undone for 1 event"),
     ]:
         for key in keys:
             page.keyboard.press(key)
         expect(done).to_contain_text(said)
+        expect(page.locator("#grid li").nth(3)).to_contain_text(re.compile("owl|nothing"))
     assert names(history) == ["owl", "owl", "owl", None, None]
     page.locator("#grid button").nth(5).press("Enter")
     expect(page.locator("#grid .note").nth(5)).to_have_text("✓ confirmed")

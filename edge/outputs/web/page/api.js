@@ -10,7 +10,8 @@ export function address(path, query = {}) {
 }
 
 export async function ask(path, query, method = "GET", body = undefined) {
-  const options = { method, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
+  const headers = { "X-Requested-With": "fetch" };
+  const options = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
   const response = await fetch(address(path, query), options).catch(() => {
     throw new Error("The device is not answering.");
   });
