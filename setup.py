@@ -39,6 +39,7 @@ setup(
         "pyyaml>=6.0",
         "scipy>=1.11",
         "tabulate>=0.9",
+        "threadpoolctl>=3.1",
         "tqdm>=4.66",
     ],
     extras_require={

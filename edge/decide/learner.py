@@ -7,10 +7,12 @@ that is withdrawn leaves no trace.
 import logging
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 import numpy as np
 from scipy.special import logsumexp
+from threadpoolctl import ThreadpoolController
 
 from edge.core.errors import InputError
 from edge.core.lessons import Lesson, Observation, clean_label
@@ -30,6 +32,7 @@ MIN_VARIANCE = 0.1  # a camera that has shown only one thing so far will show ot
 JUDGED_LESSONS = 400  # the newest ones choose the weights
 FREQUENCY_DECAY = 0.99  # so the mix of about 100 lessons counts
 FLOOR = 0.5  # a class may lose this much of its gain, times its largest guess that was refuted
+GUESSED_CLASSES = 100  # that have no lesson are corrected too: those most often guessed wrongly
 SMALLEST_GUESS = 0.01  # a class that the model gave less than this is not corrected for it
 
 
@@ -158,7 +161,9 @@ class Learner:
     def fit(self) -> Fitted | None:
         """None with no lessons. It is made when it is first needed, so many lessons cost one."""
         if self._fit is None and self._lessons:
-            self._fit = self._refit()
+            # NumPy and SciPy each have a pool of threads, and at this size they only contend.
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                self._fit = self._refit()
         return self._fit
 
     def _index(self, label: str) -> int | None:
@@ -197,7 +202,9 @@ class Learner:
         centre = self.centre.astype(float)
         ridge = self._gram.ridge(centre, PENALTY * max(1 - centre @ centre, MIN_VARIANCE))
         guessed = (k for k, _ in self._guessed.totals.most_common() if k not in self._by_class)
-        classes = np.array(sorted([*self._by_class, *guessed][:MAX_LESSON_CLASSES]))
+        classes = np.array(
+            sorted([*self._by_class, *islice(guessed, GUESSED_CLASSES)][:MAX_LESSON_CLASSES])
+        )
         of_labels, of_guesses = (
             ridge.weights(sums.centred(classes.tolist(), centre))
             for sums in (self._taught, self._guessed)
@@ -267,6 +274,11 @@ class Learner:
         )
         terms = Terms(model, *(np.pad(term, ((0, 0), (0, 1))) for term in others))
         return fit_weights(terms, offsets, labels)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _table(targets: list[Targets], classes: np.ndarray) -> np.ndarray:

@@ -42,11 +42,9 @@ def fit_weights(terms: Terms, offsets: np.ndarray, labels: np.ndarray) -> Terms:
         shares /= shares.sum(axis=1, keepdims=True)
         hit = shares[lessons, labels]
         believed = hit / (hit + chance)
-        means = (values * shares).sum(axis=2)
         weighted = values * shares
-        gradient = (values[:, lessons, labels] - means) @ believed - (
-            weights - USUAL
-        ) / DEVIATION**2
+        means, pull = weighted.sum(axis=2), (USUAL - weights) / DEVIATION**2
+        gradient = (values[:, lessons, labels] - means) @ believed + pull
         curvature = weighted.reshape(len(values), -1) @ values.reshape(len(values), -1).T
         curvature = curvature - means @ means.T + np.diag(DEVIATION**-2)
         free = (weights > LOWEST) | (gradient > 0)

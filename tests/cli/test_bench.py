@@ -40,6 +40,13 @@ def test_a_gated_run_with_no_visit_has_no_latency(colours, tmp_path):
     assert figures["loops"]["edge"]["p50_ms"] is None
 
 
+def test_objects_lessons_and_several_cameras(colours, tmp_path):
+    figures = bench(colours, tmp_path, "--gate", "objects", "--lessons", 20, "--cameras", 2)
+    assert {"MOG2, each object once", "edge, taught"} < figures["loops"].keys()
+    assert (figures["frames"], figures["lessons"]) == (90, 20)
+    assert figures["loops"]["MOG2, each object once"]["p50_ms"] > 0
+
+
 def test_the_gpu_baselines_run_on_the_double(tmp_path):
     model = colour_model(tmp_path / "model")
     with gpu_double("10.3"):
