@@ -1,6 +1,7 @@
 # Two network cameras that share one engine. Each learns its own prior.
 model: ../engines/resnet18
 
+gate: objects                     # an event for each object, cut out by itself
 cameras:
   feeder:
     source: rtsp://viewer:${CAMERA_PASSWORD}@feeder.example/stream   # from the environment
@@ -10,9 +11,10 @@ cameras:
 
 tracker:
   window: 72h
-  protected: [kite, bald eagle]   # never played down, however rare
+  protected: [kite, bald eagle]   # never overruled by the prior, however rare
   impossible: [ostrich]           # never decided
 
 state: ../runs/garden/state
+history: ../runs/garden/history
 output: ../runs/garden/events.jsonl
 snapshots: ../runs/garden/snapshots   # a picture a visit, filed by label

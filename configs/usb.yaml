@@ -7,5 +7,6 @@ tracker:
   reject_below: 0.4             # under this confidence, say "unsure"
 
 state: ../runs/usb/state
+history: ../runs/usb/history    # events, crops and lessons
 output: ../runs/usb/events.jsonl
-web: 127.0.0.1:8080             # the live page
+web: 127.0.0.1:8080             # the page

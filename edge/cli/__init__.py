@@ -68,7 +68,7 @@ class _Notes(logging.Handler):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def main() -> None:
-    """Run an image classifier from a camera, and let it learn which classes its site sees."""
+    """Name and count what passes a camera, and learn from the site and from corrections."""
     # Newer releases of ONNX Runtime keep a device id and report to their maker unless told not to.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label or a path need not fit the locale

@@ -16,7 +16,7 @@ THREADS = click.option(
 
 _LOOP_OPTIONS = (
     click.argument("config_file", metavar="[CONFIG]", type=PATH, required=False),
-    click.option("--model", type=PATH, metavar="DIR", help="A folder that `edge export` wrote."),
+    click.option("--model", type=PATH, metavar="DIR", help="From `edge train` or `edge export`."),
     click.option(
         "--source",
         metavar="URI",
@@ -42,14 +42,14 @@ _LOOP_OPTIONS = (
     click.option(
         "--window",
         metavar="N",
-        help="The longest memory, in decisions or as 90s, 15m, 12h. [default: 1000]",
+        help="How far back the site's mix is learnt from: decisions, or 15m or 12h. [default: 1000]",
     ),
-    click.option("--solve-every", metavar="N", help="Decisions, or a duration. [default: 20]"),
+    click.option("--solve-every", metavar="N", help="How often to solve for the mix. [default: 20]"),
     click.option(
         "--gate",
         metavar="on|off|objects",
-        help="An event a visit, of the whole region (default); an event a frame; "
-        "or an event for each object, cut out by itself.",
+        help="on (default) classifies the whole region once for each thing that comes. objects "
+        "cuts out each thing and classifies it by itself. off classifies every frame.",
     ),
 )
 
