@@ -42,9 +42,11 @@ _LOOP_OPTIONS = (
     click.option(
         "--window",
         metavar="N",
-        help="How far back the site's mix is learnt from: decisions, or 15m or 12h. [default: 1000]",
+        help="How far back the site's mix is learnt from: decisions, 15m or 12h. [default: 1000]",
     ),
-    click.option("--solve-every", metavar="N", help="How often to solve for the mix. [default: 20]"),
+    click.option(
+        "--solve-every", metavar="N", help="How often to solve for the mix. [default: 20]"
+    ),
     click.option(
         "--gate",
         metavar="on|off|objects",

@@ -11,6 +11,7 @@ from edge.core.errors import InputError
 from edge.core.storage import read_text
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|somme|totaal|totale", re.IGNORECASE)
 # What a column holds, by the words that people head it with.
 HEADINGS = {
     "label": """label labels name names class classes class_name classname label_name category

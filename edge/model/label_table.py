@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 from edge.core.errors import InputError
-from edge.core.tables import cell, is_number, meaning
+from edge.core.tables import TOTAL, cell, is_number, meaning
 
+MAX_TITLES = 5
 SYNSET = re.compile(r"n[0-9]{8}")
 WHOLE = re.compile(r"([0-9]{1,9})(\.0+)?")
 
@@ -13,10 +14,15 @@ WHOLE = re.compile(r"([0-9]{1,9})(\.0+)?")
 def names_in_columns(rows: list[list[str]], path: Path, is_csv: bool) -> list[str] | None:
     """The names in order of index, or None if the commas are only a part of the names."""
     titles = next((n for n, cells in enumerate(rows) if len(cells) > 1), len(rows))
+    for n, cells in enumerate(rows[:MAX_TITLES]):  # a title may have several cells too
+        if {"label", "index"} <= {*map(meaning, cells)}:
+            titles = n
     if not (table := rows[titles:]):
         return None
     heading = table[0] if _is_heading(table) else []
     body = table[bool(heading) :]
+    if heading and TOTAL.fullmatch(body[-1][0]):
+        body.pop()
     columns = [[cell(cells, n) for cells in body] for n in range(max(map(len, table)))]
     numeric = [n for n, column in enumerate(columns) if _are_numbers(column)]
     if not heading and (titles or not numeric or not (is_csv or len(numeric) > 1)):

@@ -83,6 +83,8 @@ def _from_lines(text: str, path: Path, count: int | None) -> list[str]:
         lines = [", ".join(filter(None, cells)) for cells in rows]
     if len(lines) > 1 and meaning(lines[0]) == "label" and len(lines) != count:
         lines = lines[1:]
+    elif count and len(lines) > count and meaning(lines[-count - 1]) == "label":
+        lines = lines[-count:]  # there is a title above the heading
     # In a table, a number after a name would have its own column, so "HDPE 2" is a name.
     # And "empty, 1 egg, 2 hens" is no heading over numbered names.
     names = (

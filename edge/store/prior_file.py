@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -14,11 +13,10 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
 from edge.core.storage import atomic_write, read_text
-from edge.core.tables import Row, cell, is_number, meaning, read_amounts, split_rows
+from edge.core.tables import TOTAL, Row, cell, is_number, meaning, read_amounts, split_rows
 
 FORMAT_VERSION = 1
 MAX_COLUMNS = 64  # are searched for the labels
-TOTAL = re.compile(r"(grand )?totals?|sum|summe|gesamt|somme|totaal|totale", re.IGNORECASE)
 
 
 class _Exported(BaseModel):

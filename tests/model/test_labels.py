@@ -78,6 +78,7 @@ def test_lists_and_maps_in_json_files_and_in_metadata(tmp_path, text):
         "Our pets\n\nName;Latin name\ncat;Felis\nguinea pig;Cavia\némeu;Dromaius\n",
         "cat,120\nguinea pig,80\némeu,95\n",
         "Label\ncat\nguinea pig\némeu\n",
+        "Details,Values\nid,name,photos\n0,cat,1\n1,guinea pig,2\n2,émeu,3\nTotal,,6\n",
         "sep=;\n0;cat\n1;guinea pig\n2;émeu\n",
     ],
 )
@@ -122,6 +123,7 @@ def test_a_wrong_count_gives_both_numbers_and_the_usual_cause():
     ("name", "text", "count", "expected"),
     [
         ("a.csv", "HDPE 2\nPET 1\nPVC 3\n", None, ("HDPE 2", "PET 1", "PVC 3")),
+        ("a.csv", "Our birds\nlabel\njay\nwren\n", 2, ("jay", "wren")),
         ("a.csv", "label\ncap\nbottle\n", 3, ("label", "cap", "bottle")),
         (
             "a.csv",
