@@ -9,6 +9,7 @@ from edge.visits.boxes import Box
 from edge.visits.choose import ObjectChooser
 from edge.visits.detection import Detection
 from edge.visits.find import Finder
+from edge.visits.find.causes import Cause, Patch
 from edge.visits.follow import Follower
 from edge.visits.track import Track, Visit
 from tests.support.scenes import texture
@@ -64,3 +65,16 @@ def test_the_chooser_takes_the_sharpest_frame_when_the_thing_leaves():
     [sighting] = update(5, 1, [])
     assert (sighting.id, sighting.views[0].frame.index) == (track.visit.id, 2)
     assert (sighting.began, sighting.ended) == pytest.approx((5.0, 5.4))
+
+
+@pytest.mark.parametrize(
+    ("right", "cause"), [((0.6, 0.6, 0.6), Cause.LIGHT), ((0.5, 0.9, 1.5), Cause.THING)]
+)
+def test_a_soft_patch_is_light_only_if_it_has_one_colour(right, cause):
+    background = np.full((90, 120, 3), 100, np.float32)
+    gains = np.ones_like(background)
+    gains[20:70, 20:60], gains[20:70, 60:100] = (0.6, 0.6, 0.6), right
+    image = background * cv2.GaussianBlur(gains, (0, 0), 7)
+    mask, threshold = np.zeros((90, 120), bool), np.full((90, 120), 12, np.float32)
+    mask[17:73, 17:103] = True
+    assert Patch(mask, image, background, threshold, mask & False).cause(moving=False) is cause

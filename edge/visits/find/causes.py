@@ -21,6 +21,7 @@ GHOST_RATIO = 1.7  # how much stronger the old outline must be than the new
 MIN_OUTLINE_SIDES = 3.0  # cells of outline for each of width; what fills the region shows none
 SHARP_SHARE = 0.25  # of a thing's outline is abrupt, at least. A cloud's shadow has none
 STRONG_EDGE = 5.0  # times the threshold: more than a shake leaves of the background's edges
+COLOURED_SHARE = 0.25  # of a soft patch has colours that no light explains, if it is a thing
 SAME_PATTERN = 0.75  # a correlation that two different surfaces seldom reach
 MIN_PATTERN_CELLS = 40  # fewer can reach it by chance
 MIN_CONTRAST = 0.004  # half a level in mid-grey. Less is a plain surface, and rounding error
@@ -55,7 +56,8 @@ class Patch:
             return Cause.WEATHER
         if not self._has_novel_colours():
             return Cause.MOTION
-        if (has_outline and not self._is_sharp()) or self._keeps_pattern():
+        is_soft = has_outline and not self._is_sharp()
+        if (is_soft and (moving or not self._is_many_coloured())) or self._keeps_pattern():
             return Cause.LIGHT
         return Cause.THING
 
@@ -97,6 +99,15 @@ class Patch:
         steps = edges(self.image / self.background) * grey(self.background) / self.threshold
         abrupt = np.where(self._outline, steps > 1, self.mask & (steps > STRONG_EDGE))
         return bool(np.count_nonzero(abrupt) >= SHARP_SHARE * np.count_nonzero(self._outline))
+
+    def _is_many_coloured(self) -> bool:
+        """Light of one colour scales a surface, or as glare adds to it. Neither explains this."""
+        now, before = self.image[self.mask], self.background[self.mask]
+        tinted = before * (now.sum(axis=0) / before.sum(axis=0))
+        scaled = tinted * (now.sum(axis=1) / tinted.sum(axis=1))[:, None]
+        glared = before + (now - before).mean(axis=1, keepdims=True)
+        errors = np.minimum(*(np.abs(now - lit).max(axis=1) for lit in (scaled, glared)))
+        return share(errors > self.threshold[self.mask]) > COLOURED_SHARE
 
     def _keeps_pattern(self) -> bool:
         """Lamps and shadows change a surface's brightness, and leave its pattern."""
