@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -306,3 +307,24 @@ def test_it_survives_kills():
 def test_it_stays_level_with_every_output_on():
     program("ffmpeg"), program("mosquitto")
     assert "Level." in tool("check_soak.py", "--frames", 20_000)
+
+
+def test_what_a_cameras_library_prints_stays_out_of_the_events(colours):
+    script = """if True:
+        import os, sys, time, numpy
+        from edge.cli import main
+        from edge.video.cameras import UsbCamera
+
+        def read(self):
+            while os.write(1, b"GST_ARGUS: Running\\n"):
+                time.sleep(0.01)
+                yield numpy.zeros((8, 8, 3), numpy.uint8)
+
+        UsbCamera.read = read
+        main(["run", "--model", sys.argv[1], "--source", "0", "--gate", "off", "--output", "-"])
+    """
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", script, colours], **pipes) as run:
+        lines = [run.stdout.readline() for _ in range(5)]
+        run.kill()
+    assert all(line.startswith(b'{"id": ') for line in lines)

@@ -73,3 +73,18 @@ def test_lines_that_match_no_decision_are_counted(read, caplog):
 def test_a_faulty_file_is_refused_by_its_cause(read, text, scores, cause):
     with pytest.raises(InputError, match=cause):
         read(text, scores)
+
+
+def test_the_usual_synonyms_head_the_columns(tmp_path):
+    scores = ScoreSet(
+        np.zeros((2, 2)),
+        ["cat", "dog"],
+        frames=np.array([3, 9]),
+        files=np.array(["a.jpg", "b.jpg"]),
+    )
+    for text in (
+        "start_frame,End Frame,species\n0,5,dog\n6,9,cat",
+        "image;class\na.jpg;dog\nb.jpg;cat",
+    ):
+        (tmp_path / "truth.csv").write_text(text, "utf-16")
+        assert read_truth(tmp_path / "truth.csv", scores)[0].tolist() == [1, 0]

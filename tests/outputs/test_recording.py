@@ -1,4 +1,7 @@
+import shutil
+import time
 import tracemalloc
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +10,11 @@ import pytest
 from edge.core.errors import InputError
 from edge.outputs import recording
 from edge.outputs.recording import ScoreRecorder
+from edge.outputs.threaded import ThreadedSink
 from edge.store.scores import ScoreSet
 from tests.support.disk import room_for
 from tests.support.events import make_event, make_frame
+from tests.support.servers import wait_for
 
 LABELS = ("a", "b", "c")
 
@@ -97,3 +102,23 @@ def test_a_path_that_cannot_work_is_refused_at_the_start(tmp_path, name):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="Cannot write"):
         ScoreRecorder(tmp_path / name, LABELS)
+
+
+def test_rows_reach_the_disk_with_their_date_while_no_event_comes(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge.outputs.threaded.TICK_S", 0.01)
+    with closing(ThreadedSink(ScoreRecorder(tmp_path / "s.npz", LABELS), lossless=True)) as sink:
+        send(sink, range(3))
+        sink.catch_up()
+        monkeypatch.setattr(recording, "PART_EVERY_S", 0)
+        [part] = wait_for(lambda: list(tmp_path.glob("*.parts/0*.npz")))
+        assert ScoreSet.load(part.parent).timestamps == pytest.approx([time.time()] * 3, abs=600)
+
+
+def test_a_deleted_folder_costs_only_the_rows_that_were_in_it(tmp_path, small_parts):
+    recorder = ScoreRecorder(tmp_path / "runs" / "s.npz", LABELS)
+    send(recorder, range(15))
+    shutil.rmtree(tmp_path / "runs")
+    send(recorder, range(15, 25))
+    recorder.close()
+    assert ScoreSet.load(tmp_path / "runs" / "s.npz").frames.tolist() == list(range(10, 25))
+    assert recorder.lost == 10

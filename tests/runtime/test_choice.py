@@ -108,3 +108,12 @@ def test_importing_the_runtime_loads_no_heavy_library():
     heavy = "{'onnx', 'onnxruntime', 'cv2', 'pycuda', 'tensorrt', 'tensorrt_rtx'}"
     code = f"import sys, edge.runtime; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_a_missing_dla_compiler_is_given_its_package(tmp_path, monkeypatch):
+    (tmp_path / "tensorrt.py").write_text("raise ImportError('libnvdla_compiler.so: no such file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "tensorrt", raising=False)
+    monkeypatch.setitem(sys.modules, "tensorrt_rtx", None)
+    with pytest.raises(InputError, match="apt install nvidia-l4t-dla-compiler"):
+        device.import_tensorrt()

@@ -6,6 +6,7 @@ import pytest
 from edge import Calibration, ClassRules, PriorTracker
 from edge.core.records import TrackerStatus
 from edge.outputs.mqtt import group_prior
+from edge.outputs.mqtt.connection import BrokerConnection
 from edge.priors import METHODS
 from tests.support.broker import Broker, Watcher, retained
 from tests.support.device import LABELS
@@ -104,3 +105,15 @@ def test_a_newcomer_beats_a_cold_start_and_recovers_from_the_wrong_group(broker)
     right = fleet.newcomers(per_group=4)
     assert right["own group"][:, :FIRST].mean() > right["cold"][:, :FIRST].mean() + 0.02
     assert right["wrong group"][:, LATER].mean() > right["cold"][:, LATER].mean() - 0.01
+
+
+def test_a_newcomer_finds_its_group_where_wildcards_get_no_retained_message(
+    broker, start, monkeypatch
+):
+    for name in "ab":
+        start(broker.config(device=name, fleet="feeders"), tracker=LEARNT, prior=JAYS).close()
+    subscribe = BrokerConnection.subscribe  # Mosquitto is made to act as AWS IoT does
+    monkeypatch.setattr(
+        BrokerConnection, "subscribe", lambda self, x: subscribe(self, x.replace("+", "none"))
+    )
+    np.testing.assert_allclose(group_prior(broker.config(fleet="feeders"), LABELS), JAYS, atol=0.02)

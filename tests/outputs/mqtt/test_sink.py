@@ -1,8 +1,11 @@
 import signal
+import socketserver
 import threading
+from contextlib import suppress
 
 import pytest
 
+from edge.config.mqtt import MqttConfig
 from tests.support.broker import Broker, Watcher, retained
 from tests.support.servers import wait_for
 
@@ -150,3 +153,28 @@ def test_two_devices_with_one_name_are_told_so(broker, start, caplog):
     start(broker.config())
     start(broker.config())
     wait_for(lambda: "if another device is called 'shed', set mqtt.device" in caplog.text)
+
+
+class DeafBrokerDouble(socketserver.BaseRequestHandler):
+    """Accepts an MQTT 5 login, and acknowledges nothing after it."""
+
+    def handle(self):
+        self.request.recv(4096)
+        self.request.sendall(bytes([0x20, 3, 0, 0, 0]))
+        with suppress(OSError):
+            while self.request.recv(4096):
+                pass
+
+
+def test_a_broker_that_never_acknowledges_does_not_stall_a_recorded_run(start, monkeypatch, caplog):
+    monkeypatch.setattr("edge.outputs.mqtt.session.ANSWER_TIMEOUT_S", 0.1)
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), DeafBrokerDouble) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        device = start(
+            MqttConfig(host="127.0.0.1", port=server.server_address[1], queue=5), lossless=True
+        )
+        device.see(times=50)
+        device.close()
+        server.shutdown()
+    assert device.sink.lost == 50
+    assert "it acknowledges nothing" in caplog.text
