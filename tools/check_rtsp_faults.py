@@ -1,8 +1,8 @@
 """Break a real RTSP camera again and again under `edge run`, and time each recovery.
 
 It passes if events resume within 10 s each time, none comes while the camera is away, threads
-and open files stay level, and the password is in no output. Needs mediamtx, ffmpeg and the
-`test` extra.
+and open files stay level, and the password is in no output. A history is kept, and an event is
+named before each fault. Needs mediamtx, ffmpeg and the `test` extra.
 """
 
 import os
@@ -20,8 +20,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.support.models import colour_model
 from tests.support.rtsp import PASSWORD, PASSWORD_PIECES, RtspCamera
-from tests.support.runs import running
-from tests.support.servers import free_port
+from tests.support.runs import ask, running, teach
+from tests.support.servers import free_port, wait_for
 
 FAULTS = {
     "server killed": RtspCamera.kill,
@@ -29,6 +29,10 @@ FAULTS = {
     "camera restarted": RtspCamera.stop_publishing,
     "camera frozen": RtspCamera.freeze_publisher,
 }
+VISITS = (  # a red square, for one second in every three
+    "color=gray:size=160x120:rate=10,"
+    "drawbox=50:30:60:60:red:fill:enable='gte(mod(t,3),2)',noise=alls=6:allf=t"
+)
 AWAY_S = (2, 14)  # from less than the watchdog's limit to more than the server's own
 IN_FLIGHT_S = 1.5  # for the frames read before the fault to reach the file
 WORKING_S = 1.0
@@ -52,35 +56,39 @@ def suffer(camera: RtspCamera, fault: str, away_s: float, events: Path, pid: int
     return [fault, away_s, at_return - before, resumed_s, *held]
 
 
-def run_through(faults: int, seed: int, folder: Path) -> tuple[list[list], str]:
+def run_through(faults: int, seed: int, gate: str, folder: Path) -> tuple[list[list], str]:
     """A row for each fault, and everything that the run printed, served or wrote."""
     rng, port, rows = random.Random(seed), free_port(), []
     events, printed = folder / "events.jsonl", folder / "printed.txt"
     colour_model(folder / "model")
-    with RtspCamera(folder) as camera, printed.open("w") as log:
+    with RtspCamera(folder, VISITS) as camera, printed.open("w") as log:
         (folder / "edge.yaml").write_text(
-            f"model: model\nsource: {camera.url('${CAMERA_PASSWORD}')}\ngate: off\n"
-            f"output: {events.name}\nweb: 127.0.0.1:{port}\n"
+            f"model: model\nsource: {camera.url('${CAMERA_PASSWORD}')}\ngate: {gate}\n"
+            f"output: {events.name}\nhistory: history\nweb: 127.0.0.1:{port}\n"
         )
         environment = os.environ | {"CAMERA_PASSWORD": PASSWORD}
         with running("run", folder / "edge.yaml", stdout=log, env=environment) as run:
             camera.serve_until(lambda: events.exists() and events.stat().st_size)
             for number in range(faults):
+                latest = wait_for(lambda: ask(port, "/events?limit=1")[1]["events"])[0]
+                assert teach(port, latest["id"], "a square") == 200, "the lesson was refused"
                 fault = list(FAULTS)[number % len(FAULTS)]
                 rows.append(suffer(camera, fault, rng.uniform(*AWAY_S), events, run.pid))
                 click.echo(f"{number + 1}: {fault}, back in {rows[-1][3]:.1f} s", err=True)
             pages = [urlopen(f"http://127.0.0.1:{port}/{p}").read() for p in ("status", "metrics")]
             run.terminate()
             assert run.wait() == 0, printed.read_text()
-    return rows, b"".join([*pages, printed.read_bytes(), events.read_bytes()]).decode()
+    written = [file.read_bytes() for file in (printed, events, *(folder / "history").iterdir())]
+    return rows, b"".join(pages + written).decode(errors="replace")
 
 
 @click.command(help=__doc__)
 @click.option("--faults", default=20)
 @click.option("--seed", default=0)
-def main(faults: int, seed: int) -> None:
+@click.option("--gate", type=click.Choice(["on", "off", "objects"]), default="off")
+def main(faults: int, seed: int, gate: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        rows, output = run_through(faults, seed, Path(scratch))
+        rows, output = run_through(faults, seed, gate, Path(scratch))
     click.echo(tabulate(rows, COLUMNS, floatfmt=".1f"))
     _, _, while_away, resumed_s, threads, files = zip(*rows, strict=True)
     checks = {
