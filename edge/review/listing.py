@@ -67,7 +67,9 @@ def _event_table(history: History, chosen: Filter) -> str:
         for event in reversed(events)
     ]
     note = f"These are the newest {TABLE_EVENTS}. For all, use --format csv or --by day.\n"
-    return _table(rows, ["Time", "Camera", "Decided", "Sure", "Named", "Id"]) + note * bool(more)
+    return _table(rows, ["Time", "Camera", "Decided", "Confidence", "Named", "Id"]) + note * bool(
+        more
+    )
 
 
 def _table(rows: Iterable[Iterable[Any]], headings: list[str]) -> str:

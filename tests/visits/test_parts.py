@@ -78,3 +78,17 @@ def test_a_soft_patch_is_light_only_if_it_has_one_colour(right, cause):
     mask, threshold = np.zeros((90, 120), bool), np.full((90, 120), 12, np.float32)
     mask[17:73, 17:103] = True
     assert Patch(mask, image, background, threshold, mask & False).cause(moving=False) is cause
+
+
+@pytest.mark.parametrize("ground", [(60, 170, 70), (230, 170, 120), (40, 40, 40)])
+def test_a_flake_is_weather_over_any_colour_and_a_red_speck_is_not(ground):
+    background, mask = np.full((24, 24, 3), ground, np.float32), np.zeros((24, 24), bool)
+    mask[10:14, 8:16] = True
+
+    def cause(colour):
+        image = np.where(mask[..., None], (background + np.float32(colour)) / 2, background)
+        threshold, restless = np.full(mask.shape, 8, np.float32), np.zeros_like(mask)
+        return Patch(mask, image, background, threshold, restless).cause(moving=True)
+
+    assert cause((255, 255, 255)) is Cause.WEATHER
+    assert cause(RED) is Cause.THING

@@ -14,6 +14,7 @@ SWAY_CELLS, GUST_CELLS = 2, 7  # how far colours are carried: by a tremor, and w
 MARGIN_CELLS = GUST_CELLS  # around the patch, that the tests look at
 CLUTTER_SHARE, FOLIAGE_SHARE = 0.03, 0.2  # of those cells are restless: near leaves, and in them
 MIN_NOVEL_SHARE = 0.15  # of a thing's cells have colours that are new to the place
+WHITE = 255
 WHITE_SHARE = 0.9  # of a flake's or a moth's cells are brighter in every colour
 TINT = 0.25  # of the light that it adds, at most, is of one colour more than another
 FLAKE_CELLS = 3  # from its middle to its edge
@@ -67,9 +68,14 @@ class Patch:
 
     @cached_property
     def is_white(self) -> bool:
-        """Whether it only adds white light, as what flies close to a lamp does."""
-        added = cv2.mean(self.image - self.background, self.mask.view(np.uint8))[:3]
-        if min(added) <= (1 - TINT) * max(max(added), 0):
+        """Whether it only adds white light, as a moth by a lamp does, or partly covers with white.
+
+        A cover takes each colour the same share of its way to white, so over grass it adds purple.
+        """
+        inside = self.mask.view(np.uint8)
+        now, before = (np.array(cv2.mean(x, inside)[:3]) for x in (self.image, self.background))
+        added, covered = now - before, (now - before) / np.maximum(WHITE - before, 1)
+        if not any(each.min() > (1 - TINT) * max(each.max(), 0) for each in (added, covered)):
             return False
         return share((grey(self.image) > grey(self.background))[self.mask]) > WHITE_SHARE
 
