@@ -8,8 +8,9 @@ from edge.core.records import Frame, Region
 from edge.visits.boxes import Box
 from edge.visits.choose import ObjectChooser
 from edge.visits.detection import Detection
-from edge.visits.find import Finder
+from edge.visits.find import WARM_UP_S, Finder
 from edge.visits.find.causes import Cause, Patch
+from edge.visits.find.segmentation import foreground, patches
 from edge.visits.follow import Follower
 from edge.visits.track import Track, Visit
 from tests.support.scenes import texture
@@ -27,11 +28,21 @@ def detection(left, top=40, colour=RED, side=20):
 def test_the_finder_gives_a_box_for_a_thing_and_none_for_light_or_shake():
     scene = texture(np.random.default_rng(0), 100, 140)
     finder = Finder(scene, np.ones((100, 140), bool), min_box_cells=36)
+    assert finder.update(scene, WARM_UP_S) == []
     assert finder.update(scene * np.float32(1.3), STEP_S) == []
     assert finder.update(np.roll(scene, 3, axis=1), STEP_S) == []
     visited = scene.copy()
     visited[30:50, 60:90] = RED
     assert [each.box for each in finder.update(visited, STEP_S)] == [Box(60, 30, 90, 50)]
+
+
+@pytest.mark.parametrize(("between", "things"), [(10, 1), (0, 2)])
+def test_a_dim_band_joins_two_bright_parts_and_a_gap_does_not(between, things):
+    difference, level = np.zeros((40, 60), np.float32), np.ones((40, 60), np.float32)
+    difference[10:30, 10:44] = 100
+    difference[10:30, 25:29] = between
+    found = patches(foreground(difference, 20 * level, 8 * level), min_box_cells=36)
+    assert len(list(found)) == things
 
 
 def test_the_follower_keeps_two_things_apart_as_they_pass():

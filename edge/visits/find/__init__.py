@@ -14,6 +14,7 @@ from edge.visits.find.segmentation import foreground, patches
 from edge.visits.find.stillness import Stillness
 from edge.visits.find.thumbnail import copy_where, distance, grown, share
 
+WARM_UP_S = 0.45  # what flew through the first picture leaves a ghost, which takes this to clear
 ABSORB_S = 0.2  # a ghost or a patch of light that has been still for this long is background
 PARK_S = 3.0  # and so is a thing, until it moves again
 MAX_STAY_S = 300.0  # what stirs in one place for longer is learnt, as a new plant in the wind is
@@ -50,7 +51,7 @@ class Finder:
         self._occupied_s *= grown(occupied, 2)
         learnable = (self._occupied_s == 0) | (self._occupied_s > MAX_STAY_S)
         background.learn(aligned, difference, learnable, parked.covered, step_s)
-        return things + parked.detections(light)
+        return things + parked.detections(light) if background.age_s > WARM_UP_S else []
 
     def _things(self, image: np.ndarray, differs: np.ndarray, light: float) -> list[Detection]:
         """The patches that are things. Those that have come to stay go into the background."""

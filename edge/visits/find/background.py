@@ -30,7 +30,7 @@ class Background:
         self._deviation = np.zeros(image.shape[:2], np.float32)
         self._shade = np.ones_like(sample(self._deviation))
         self._swing = 0.0  # the logarithm of the recent change in exposure
-        self._age_s = 0.0
+        self.age_s = 0.0
         self._set_threshold()
 
     @property
@@ -63,10 +63,10 @@ class Background:
         covered: np.ndarray,
         step_s: float,
     ) -> None:
-        self._age_s += step_s
+        self.age_s += step_s
         mask = where.view(np.uint8)
         # Until it has seen enough, the deviation is a plain average of what it has seen.
-        rate = min(step_s / min(self._age_s, DEVIATION_MEMORY_S), MAX_RATE)
+        rate = min(step_s / min(self.age_s, DEVIATION_MEMORY_S), MAX_RATE)
         cv2.accumulateWeighted(cv2.min(difference, self.threshold), self._deviation, rate, mask)
         rate = min(step_s / MEAN_MEMORY_S, MAX_RATE)
         cv2.accumulateWeighted(image, self.mean, rate, mask)

@@ -10,6 +10,7 @@ from edge.visits.find.thumbnail import NEIGHBOURS, grown, share
 
 HALO_SHARE, HALO = 0.3, np.ones((5, 5), np.uint8)
 FAINT_REACH_CELLS = 4
+MOTTLED_SHARE, MOTTLED_CELLS = 0.6, (5, 5)
 MIN_FILL = 0.6  # of the smallest box that counts, a patch must fill this much
 WHOLE_VIEW_SHARE = 0.5  # where more differs, it is one thing that fills the view, or a new scene
 
@@ -21,7 +22,9 @@ def foreground(difference: np.ndarray, threshold: np.ndarray, faint: np.ndarray)
         return clear
     # Smoothing gives a strong edge a faint halo, which would join things that are close.
     halo = HALO_SHARE * cv2.dilate(difference, HALO)
-    return (difference > cv2.max(faint, halo)) & grown(clear, FAINT_REACH_CELLS)
+    # A mottled thing matches the background in places. A cell among differing ones is part of it.
+    surrounded = cv2.blur((difference > faint).astype(np.float32), MOTTLED_CELLS) > MOTTLED_SHARE
+    return ((difference > cv2.max(faint, halo)) | surrounded) & grown(clear, FAINT_REACH_CELLS)
 
 
 def patches(mask: np.ndarray, min_box_cells: float) -> Iterator[tuple[Box, np.ndarray]]:
