@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -97,6 +97,12 @@ class Setup:
         elapsed_s = max(part.elapsed_s for part in parts)
         return Timing(sum(part.frames for part in parts), elapsed_s, latencies.each_s)
 
+    def first_frame(self) -> None:
+        """Classify one frame, which a gate would hold back."""
+        ungated = replace(self)
+        ungated.settings = self.settings.model_copy(update={"gate": False})
+        ungated.ours(1)
+
     def baselines(self, bare: BareModel) -> dict[str, Callable[[], Timing]]:
         with closing(self.excerpt()) as source:
             if source.photos:
@@ -150,7 +156,7 @@ def compare(
     engine = classifier.open_backend(config.backend, config.threads, recorded, several)
     with closing(engine) as backend:
         setup = Setup(config, classifier, backend, frames, realtime, cameras)
-        setup.ours(1)
+        setup.first_frame()
         startup_s = time.perf_counter() - started_s
         watched = setup.ours(stopwatch=(stopwatch := Stopwatch()))  # and warms everything up
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # before any baseline

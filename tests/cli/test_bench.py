@@ -21,8 +21,9 @@ def bench(model, folder, *flags):
     said = edge(
         "bench", "--model", model, "--source", video, "--rounds", 1, "--json", figures, *flags
     )
-    assert all(loop in said for loop in LOOPS)
-    return json.loads(figures.read_text())
+    written = json.loads(figures.read_text())
+    assert all(loop in said for loop in written["loops"])
+    return written
 
 
 @pytest.mark.parametrize("flags", [[], ["--realtime"]])
@@ -42,9 +43,15 @@ def test_a_gated_run_with_no_visit_has_no_latency(colours, tmp_path):
 
 def test_objects_lessons_and_several_cameras(colours, tmp_path):
     figures = bench(colours, tmp_path, "--gate", "objects", "--lessons", 20, "--cameras", 2)
-    assert {"MOG2, each object once", "edge, taught"} < figures["loops"].keys()
+    peers = {"MOG2, each object in each frame", "MOG2, each object once"}
+    assert figures["loops"].keys() == {*LOOPS, *peers, "edge, taught"} - {"plain loop"}
     assert (figures["frames"], figures["lessons"]) == (90, 20)
     assert figures["loops"]["MOG2, each object once"]["p50_ms"] > 0
+
+
+def test_a_source_that_is_long_enough_to_gate_gets_no_warning(colours, tmp_path):
+    video = write_video(tmp_path / "v.avi", visits(60))
+    assert "Warning" not in edge("bench", "--model", colours, "--source", video, "--rounds", 1)
 
 
 def test_the_gpu_baselines_run_on_the_double(tmp_path):
