@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -31,6 +31,7 @@ log.addFilter(lambda note: not isinstance(note.exc_info and note.exc_info[1], Ht
 IDLE_CONNECTION_S = 75.0  # outlasts Prometheus's usual minute, then frees a vanished phone's socket
 LAST_ANSWERS_S = 0.5  # at exit
 CLOSE_WAIT_S = 5.0
+WORKERS = 2  # as many as the history has connections, so a lesson need not wait for a search
 
 
 class WebServer:
@@ -81,6 +82,7 @@ class WebServer:
             self._thread.join(CLOSE_WAIT_S)
 
     async def _serve(self, app: web.Application, listener: socket.socket) -> None:
+        asyncio.get_running_loop().set_default_executor(_started_workers())
         runner = web.AppRunner(
             app,
             logger=log,
@@ -103,6 +105,14 @@ class WebServer:
             for camera in self._status().cameras:
                 self._views[camera.name].history.add(time.monotonic(), camera.prior)
             await asyncio.sleep(SAMPLE_EVERY_S)
+
+
+def _started_workers() -> ThreadPoolExecutor:
+    """A pool with all its threads. One that adds them under load looks like a leak for days."""
+    pool, everyone = ThreadPoolExecutor(WORKERS, "edge-web"), threading.Barrier(WORKERS)
+    for _ in range(WORKERS):
+        pool.submit(everyone.wait)
+    return pool
 
 
 def listen(config: WebConfig) -> socket.socket:
