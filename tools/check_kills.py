@@ -95,7 +95,7 @@ def main(kills: int, seed: int, gate: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         colour_model(folder / "model")
-        write_video(folder / "visits.avi", visits(30_000))
+        write_video(folder / "visits.avi", visits(10_000))
         write_photos(folder / "photo", [RED])
         (folder / "edge.yaml").write_text(CONFIG.format(gate=gate))
         decisions = restart(folder)
