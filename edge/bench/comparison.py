@@ -178,6 +178,7 @@ def compare(
         "precision": classifier.folder.precision,
         "size": [size.width, size.height],
         "gate": "gate" in stopwatch.totals_s,
+        "objects": setup.settings.gate == "objects",
         "method": config.tracker.method,
         "cameras": cameras,
         "frames": watched.frames,

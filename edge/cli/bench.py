@@ -79,9 +79,10 @@ def _describe(figures: dict[str, Any]) -> str:
     footing = "Peak memory {peak_memory_mb:.0f} MB. Start-up to first frame {startup_s:.1f} s."
     if "lessons" in figures:
         footing += " With {lessons:,} lessons, one more takes effect in {lesson_ms:.0f} ms."
+    gate = ("objects" if figures["objects"] else "on") if figures["gate"] else "off"
     return "\n\n".join(
         [
-            heading.format("on" if figures["gate"] else "off", **figures),
+            heading.format(gate, **figures),
             tabulate(
                 loops, ["Loop", *COLUMNS.values()], floatfmt=("", ".1f", ".2f", ".2f", *[".3f"] * 3)
             ),
