@@ -17,6 +17,9 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "shared" in getattr(item, "fixturenames", ()):
+            item.add_marker("slow")
     if config.option.last_skipped:
         skipped = set(config.cache.get("edge/skipped", []))
         items[:] = [item for item in items if item.nodeid in skipped]

@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import onnx
+import pytest
 
 from edge.model.folder import ModelFolder
 from edge.run.classifier import Classifier
@@ -22,6 +23,7 @@ def test_it_says_what_it_assumed_and_what_it_was_told(tmp_path):
     assert ModelFolder.open(tmp_path / "m").labels == COLOURS
 
 
+@pytest.mark.slow
 def test_the_script_is_the_same_command(tmp_path):
     source = colour_onnx(tmp_path / "c.onnx")
     tool("export_engine.py", source, "-o", tmp_path / "script", "--precision", "FP16")

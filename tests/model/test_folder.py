@@ -141,6 +141,7 @@ colour_model(sys.argv[1], size=16)
 
 
 @pytest.mark.parametrize(("sync", "width"), [(1, 32), (3, 32)])
+@pytest.mark.slow
 def test_a_killed_export_leaves_one_whole_model(path, pytestconfig, sync, width):
     command = [sys.executable, "-c", KILLED_EXPORT, path, str(sync)]
     assert subprocess.run(command, cwd=pytestconfig.rootpath).returncode == -signal.SIGKILL

@@ -63,6 +63,7 @@ def test_rotation_keeps_the_newest_events_in_order_under_the_cap(path):
     assert kept == list(range(400 - len(kept), 400))
 
 
+@pytest.mark.slow
 def test_by_default_a_long_run_stays_in_one_file(path):
     event = make_event(len(HOSTILE_LABELS) - 1)  # over twice the usual length
     with open_log(path) as sink:

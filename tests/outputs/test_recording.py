@@ -48,6 +48,7 @@ def test_rows_of_several_cameras_and_parts_make_one_plain_npz(tmp_path, small_pa
     assert scores.training_prior.tolist() == [0.5, 0.25, 0.25]
 
 
+@pytest.mark.slow
 def test_memory_does_not_hold_the_recording(tmp_path):
     recorder = ScoreRecorder(tmp_path / "s.npz", [str(k) for k in range(5_000)])
     tracemalloc.start()

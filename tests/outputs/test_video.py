@@ -105,6 +105,7 @@ def test_each_camera_has_its_own_file_and_region(tmp_path):
     assert plain < 10 < 60 < outlined
 
 
+@pytest.mark.slow
 def test_the_oldest_parts_go_to_stay_under_the_cap(tmp_path):
     (tmp_path / "holiday.mkv").write_bytes(b"theirs")
     rng = np.random.default_rng(0)

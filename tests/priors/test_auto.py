@@ -27,6 +27,7 @@ def blurred(model, labels):
 
 @pytest.mark.parametrize("classes", [2, 5, 50, 1_000])
 @pytest.mark.parametrize("calibrated", [True, False])
+@pytest.mark.slow
 def test_it_wins_at_a_site_and_loses_nothing_with_no_shift(classes, calibrated):
     model = Simulator(classes, separation=1 + np.log(classes) / 2.5)
     calibration = model.calibration(min(100, 2_000 // classes)) if calibrated else None

@@ -16,6 +16,7 @@ def model():
     return Simulator(K, separation=2.8)
 
 
+@pytest.mark.slow
 def test_a_training_mix_that_nobody_declared_is_not_applied_twice(model):
     photos = np.repeat(range(K), 40)
     calibration = Calibration.fit(model.logits(photos) + np.log(LONG_TAIL), photos)
@@ -52,6 +53,7 @@ def test_a_settled_mix_outlasts_a_run_of_unknown_things(model):
     assert tracker.prior[:5].sum() > 0.8
 
 
+@pytest.mark.slow
 def test_the_balanced_goal_keeps_the_rare_one_of_two_classes():
     model = Simulator(2, separation=1.5)
     calibration = model.calibration(200)
@@ -70,6 +72,7 @@ def test_the_balanced_goal_still_plays_down_absent_classes(model):
     assert gain(tracker, *model.stream(600, range(5))) > 5
 
 
+@pytest.mark.slow
 def test_a_protected_class_keeps_its_decisions_and_takes_no_others(model):
     logits = model.stream(1_500, shares=LONG_TAIL)[0]
     plain, raw = decide(PriorTracker(K), logits), logits.argmax(axis=1)

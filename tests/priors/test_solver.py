@@ -62,6 +62,7 @@ def test_agrees_with_clarabel_warm_or_cold(seed, classes, photos, accuracy):
 
 
 @given(seed=st.integers(0, 2**32 - 1))
+@pytest.mark.slow
 def test_osqp_copes_alone_with_a_calibration_of_only_the_sites_classes(seed):
     """The other columns are the identity, so hundreds of classes tie at or near zero."""
     rng = np.random.default_rng(seed)

@@ -26,6 +26,7 @@ def teach_colour(site, colour, label):
     return events
 
 
+@pytest.mark.slow
 def test_a_lesson_acts_at_once_and_outlasts_a_restart_and_a_new_model(colours, tmp_path):
     keep = {"history": tmp_path / "h", "state": tmp_path / "state"}
     with running_site(colours, **keep) as site:
@@ -42,6 +43,7 @@ def test_a_lesson_acts_at_once_and_outlasts_a_restart_and_a_new_model(colours, t
         assert ask(site.port, f"/events/{events[0].id}")[1]["taught_label"] is None
 
 
+@pytest.mark.slow
 def test_a_name_that_another_process_gives_reaches_the_run(colours, tmp_path):
     with running_site(colours, history=tmp_path) as site:
         event = site.show_camera(PURPLE)

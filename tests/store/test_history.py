@@ -85,6 +85,7 @@ def test_lessons_come_back_in_order_and_a_repeat_changes_nothing(history):
     assert [lesson.id for _, lesson in history.lessons(revision)] == [second]
 
 
+@pytest.mark.slow
 def test_the_cap_takes_pictures_and_then_events_but_nothing_named(tmp_path):
     jpeg = np.random.default_rng(0).bytes(30_000)
     with closing(new_history(tmp_path, LABELS, max_bytes=10e6)) as history:
@@ -147,6 +148,7 @@ def test_a_deleted_folder_is_written_again_whole(history):
 
 
 @pytest.mark.parametrize("part", ["header", "a tenth"])
+@pytest.mark.slow
 def test_a_corrupt_file_is_set_aside_and_what_can_be_read_is_kept(history, part):
     events = [add(history, hours=n) for n in range(400)]
     history.teach(events[3], "jay")

@@ -6,6 +6,7 @@ import pytest
 from edge.config.outputs import WebConfig
 from edge.core.records import Region
 from edge.outputs.web.server import WebServer
+from tests.support.browser import open_browser
 from tests.support.events import HOSTILE_LABELS, make_camera, make_status
 
 
@@ -30,3 +31,9 @@ class Run:
 def run():
     with ExitStack() as closing:
         yield Run(closing)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with open_browser() as browser:
+        yield browser

@@ -7,18 +7,12 @@ import numpy as np
 import pytest
 
 from edge.core.records import Region
-from tests.support.browser import DESKTOP, PHONE, new_page, open_browser
+from tests.support.browser import DESKTOP, PHONE, new_page
 from tests.support.events import HOSTILE_LABELS, make_camera, make_event, make_frame, make_status
 
 pytestmark = pytest.mark.slow
 
 expect = pytest.importorskip("playwright.sync_api").expect
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with open_browser() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from edge.config.outputs import WebConfig
 from edge.outputs.web.server import WebServer
 from edge.store.history import Filter, queries
-from tests.support.browser import DESKTOP, PHONE, new_page, open_browser
+from tests.support.browser import DESKTOP, PHONE, new_page
 from tests.support.events import HOSTILE_LABELS, make_status
 from tests.support.history import add, new_history, running_site
 from tests.support.runs import RED, ask
@@ -16,12 +16,6 @@ from tests.support.servers import wait_for
 
 pytestmark = pytest.mark.slow
 expect = pytest.importorskip("playwright.sync_api").expect
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with open_browser() as browser:
-        yield browser
 
 
 @pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
