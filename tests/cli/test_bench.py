@@ -16,14 +16,13 @@ pytestmark = pytest.mark.slow
 LOOPS = ["model alone", "plain loop", "edge, adaptation off", "edge"]
 
 
-def bench(model, folder, *flags):
+def bench(model, folder, *flags, loops=LOOPS):
     video, figures = write_video(folder / "v.avi", visits(45), 150), folder / "bench.json"
     said = edge(
         "bench", "--model", model, "--source", video, "--rounds", 1, "--json", figures, *flags
     )
-    written = json.loads(figures.read_text())
-    assert all(loop in said for loop in written["loops"])
-    return written
+    assert all(loop in said for loop in loops)
+    return json.loads(figures.read_text())
 
 
 @pytest.mark.parametrize("flags", [[], ["--realtime"]])
@@ -42,9 +41,11 @@ def test_a_gated_run_with_no_visit_has_no_latency(colours, tmp_path):
 
 
 def test_objects_lessons_and_several_cameras(colours, tmp_path):
-    figures = bench(colours, tmp_path, "--gate", "objects", "--lessons", 20, "--cameras", 2)
     peers = {"MOG2, each object in each frame", "MOG2, each object once"}
-    assert figures["loops"].keys() == {*LOOPS, *peers, "edge, taught"} - {"plain loop"}
+    loops = {*LOOPS, *peers, "edge, taught"} - {"plain loop"}
+    flags = "--gate", "objects", "--lessons", 20, "--cameras", 2
+    figures = bench(colours, tmp_path, *flags, loops=loops)
+    assert figures["loops"].keys() == loops
     assert (figures["frames"], figures["lessons"]) == (90, 20)
     assert figures["loops"]["MOG2, each object once"]["p50_ms"] > 0
 
