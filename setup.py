@@ -10,7 +10,7 @@ NOT_JETSON = '"tegra" not in platform_release'
 
 setup(
     name="edge",
-    version="0.1.0",
+    version="0.2.0",
     description="An image classifier on a camera that learns which classes its site sees",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -23,8 +23,10 @@ setup(
         "av>=17.0",
         "charset-normalizer>=3.0",
         "click>=8.1",
+        "httpx>=0.27",
         "jinja2>=3.1",
         "matplotlib>=3.6",
+        "natsort>=8.0",
         "numpy>=1.23.2",
         f"numpy<2; {JETPACK_6_OR_7}",
         "onnx>=1.22",  # earlier ones cannot lower a new opset to the 17 of TensorRT 8.6
@@ -34,8 +36,10 @@ setup(
         "osqp>=1.0",
         "paho-mqtt>=2.0",
         "pillow>=10.0",
+        "pi-heif>=0.18",
         "prometheus-client>=0.17",
         "pydantic>=2.6",
+        "pytimeparse2>=1.7",
         "pyyaml>=6.0",
         "scipy>=1.11",
         "tabulate>=0.9",
@@ -44,7 +48,7 @@ setup(
     ],
     extras_require={
         "gpu": ["pycuda>=2024.1.1", f"tensorrt>=8.6; {NOT_JETSON}"],
-        "hub": ["timm>=1.0", "torch>=2.5", "transformers>=4.45"],
+        "hub": ["sentencepiece>=0.2", "timm>=1.0", "torch>=2.5", "transformers>=4.45"],
         "test": [
             "cvxpy",
             "hypothesis",

@@ -1,11 +1,9 @@
 """An image classifier on a camera that learns which classes its site sees."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from edge.core.errors import EdgeError, InputError, RunError
-from edge.core.moved import MovedModules
 
 if TYPE_CHECKING:
     from edge.decide.decider import Decider
@@ -13,7 +11,7 @@ if TYPE_CHECKING:
     from edge.priors.rules import ClassRules
     from edge.priors.tracker import Decision, PriorTracker
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Calibration",
     "ClassRules",
@@ -24,8 +22,6 @@ __all__ = [
     "PriorTracker",
     "RunError",
 ]
-
-sys.meta_path.append(MovedModules())
 
 # Imported on first use, so that `edge --help` does not wait for SciPy.
 _HOMES = {

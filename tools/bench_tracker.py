@@ -16,8 +16,8 @@ import numpy as np
 from tabulate import tabulate
 
 from edge import Calibration, PriorTracker
+from edge.core.span import Span
 from edge.priors import METHODS
-from edge.priors.span import Span
 
 SITE_CLASSES = 30
 POOL = 600  # simulated pictures, reused so that making them is not measured
@@ -72,9 +72,9 @@ def run(classes: int, method: str, window: Span, traced: bool) -> tuple[float, f
 
 def frame_ms(model: Path) -> float:
     """The median wall time of the model on one frame."""
+    from edge.classifier import Classifier
     from edge.core.protocols import infer
     from edge.core.records import Fusion
-    from edge.run.classifier import Classifier
 
     classifier = Classifier.open(model)
     size = classifier.folder.preprocessing

@@ -18,6 +18,7 @@ from edge.bench.baselines import BareModel, OpenCvVideo, open_bare
 from edge.bench.lessons import taught_learner
 from edge.bench.mog2 import Mog2Loop
 from edge.bench.timing import Excerpt, Stopwatch, Timing
+from edge.classifier import Classifier
 from edge.config.schema import CameraConfig, RunConfig
 from edge.core.errors import InputError
 from edge.core.progress import track
@@ -26,7 +27,6 @@ from edge.core.records import Event, Fusion
 from edge.decide.learner import Learner
 from edge.run.assembly import make_decider, several_can_wait
 from edge.run.camera import Camera, open_camera_source
-from edge.run.classifier import Classifier
 from edge.run.pipeline import Pipeline
 from edge.video.recorded import VideoFile
 

@@ -4,12 +4,12 @@ import time
 
 import numpy as np
 
+from edge.classifier import Classifier
 from edge.core.errors import InputError
 from edge.core.lessons import Observation
 from edge.core.names import ClassNames
 from edge.core.records import Scores, unit
 from edge.decide.learner import Learner
-from edge.run.classifier import Classifier
 
 CLASSES = 200  # half of them new, where the model has enough of its own
 TIMED_LESSONS = 9

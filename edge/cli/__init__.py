@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from edge import __version__
+from edge.core.address import redact
 from edge.core.errors import EdgeError, suggest
-from edge.video.address import redact
 
 COMMANDS = (
     "demo",

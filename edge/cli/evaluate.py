@@ -63,9 +63,7 @@ def _split(context: click.Context, option: click.Parameter, text: str | None) ->
     type=one_of(*PROTOCOLS),
     help="How photos are held out.  [default: kfold; a recording is replayed in order]",
 )
-@click.option(
-    "--splits", "--folds", type=click.IntRange(2, 1_000), metavar="N", help="Folds or shuffles."
-)
+@click.option("--splits", type=click.IntRange(2, 1_000), metavar="N", help="Folds or shuffles.")
 @click.option("--test-share", callback=_share, metavar="F", help="To hold out.  [default: 0.3]")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the splits.")
 @click.option(

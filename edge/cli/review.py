@@ -24,8 +24,8 @@ def command(folder: Path, web: str) -> None:
 
     from edge.config.outputs import WebConfig
     from edge.core.records import RunStatus
-    from edge.outputs.web.server import WebServer
     from edge.store.history import History
+    from edge.web.server import WebServer
 
     try:
         config = WebConfig(address=web)

@@ -49,8 +49,8 @@ def _run(config_file: Path | None, flags: dict[str, Any], signals: Signals) -> N
     config = load_config(config_file, **flags)
 
     from edge.outputs.console import summary
-    from edge.outputs.table import only_prints
     from edge.run.assembly import open_pipeline
+    from edge.run.outputs import only_prints
     from edge.run.systemd import Notifier
 
     notifier = Notifier()

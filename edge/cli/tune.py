@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from edge.cli.options import PATH
+from edge.core.span import Span
 from edge.priors import METHODS
-from edge.priors.span import Span
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 

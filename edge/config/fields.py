@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from edge.video.address import kind_of
+from edge.core.address import kind_of
 
 
 class Section(BaseModel):

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from edge.config.fields import ConfigPath, FromEnvironment, OrOff, Secret, Section
-from edge.priors.span import Span
+from edge.core.span import Span
 
 TOKEN_VARIABLE = "EDGE_WEB_TOKEN"
 MAX_CAP_MB = 10**8  # 100 TB

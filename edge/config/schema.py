@@ -17,11 +17,11 @@ from edge.config.fields import AnyCase, ConfigPath, OrOff, Secret, Section, besi
 from edge.config.mqtt import MqttConfig
 from edge.config.outputs import HistoryConfig, OutputConfig, SnapshotsConfig, VideoConfig, WebConfig
 from edge.config.watching import Share, Watching
+from edge.core.address import is_path
 from edge.core.errors import suggest
 from edge.core.limits import MAX_CAMERAS, MAX_WINDOW_DECISIONS
+from edge.core.span import Span
 from edge.priors import METHODS
-from edge.priors.span import Span
-from edge.video.address import is_path
 
 LONE_CAMERA = "camera"
 MAX_NAME_LETTERS = 48

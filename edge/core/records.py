@@ -15,6 +15,7 @@ from edge.core.lessons import Observation, is_nothing
 Precision = Literal["fp32", "fp16", "int8"]
 Interpolation = Literal["bilinear", "bicubic"]
 Fit = Literal["crop", "stretch", "pad"]  # how a picture of another shape is brought to the model's
+Direction = Literal["left", "right", "up", "down"]  # in the picture
 Polygon = tuple[tuple[float, float], ...]  # corners, in fractions of the width and the height
 
 NEVER = -1e30  # stands for log 0, which is not finite: no score in float32 use makes up for it
@@ -117,6 +118,7 @@ class Sighting:
     began: float  # when it was first and last seen, as `Frame.timestamp`. It may still be there
     ended: float
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    direction: Direction | None = None  # None if it hardly moved, or was not followed
 
     @classmethod
     def of_frame(cls, frame: Frame, region: Region) -> "Sighting":
@@ -233,6 +235,7 @@ class Event:
     novelty: float | None = None
     is_unknown: bool = False  # why it was rejected, if it was not for being unsure
     observation: Observation | None = None  # what a later lesson on it needs
+    direction: Direction | None = None
 
     @property
     def reason(self) -> str | None:
@@ -263,6 +266,7 @@ class Event:
             "tracker": self.tracker_state,
             "box": [round(side, 4) for side in astuple(self.box)],
             "began": round(self.frame.timestamp if self.began is None else self.began, 3),
+            "direction": self.direction,
         }
         optional = {
             "taken_at": self.frame.taken_at and iso_time(self.frame.taken_at),

@@ -10,24 +10,24 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.classifier import Classifier
 from edge.config.mqtt import MqttConfig
 from edge.config.schema import CameraConfig, RunConfig
+from edge.core.address import redact
 from edge.core.errors import EdgeError, InputError
 from edge.core.protocols import Source, infer
 from edge.core.records import Frame, Fusion
 from edge.doctor.finding import Finding
 from edge.model.folder import ModelFolder
-from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
+from edge.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.run import preflight
 from edge.run.assembly import make_decider
 from edge.run.camera import open_camera_source
-from edge.run.classifier import Classifier
 from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.runtime.device import GpuUnavailableError, find_gpu
 from edge.runtime.engine_cache import EngineCache
 from edge.runtime.gpu import TensorRtBackend
 from edge.runtime.verify import verify_engine
-from edge.video.address import redact
 
 CAMERA_WAIT_S = 30  # longer than a camera takes to give up and say why
 POLL_S = 0.05

@@ -6,11 +6,11 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from edge.classifier import Classifier
 from edge.core.errors import InputError
 from edge.evaluation.truth import read_truth
 from edge.priors.calibration import Calibration
 from edge.priors.rules import ClassRules
-from edge.run.classifier import Classifier
 from edge.store.history import is_history
 from edge.store.history.samples import as_photos, as_scores, truth_of
 from edge.store.scores import UNKNOWN, ScoreSet

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.core.errors import InputError
+from edge.core.span import Span
 from edge.decide.decider import Decider, LabelledDecision
 from edge.evaluation.inputs import Sample
 from edge.priors.calibration import Calibration
-from edge.priors.span import Span
 
 NEED_CALIBRATION = ("inverse", "qp")
 COST_DECISIONS = 1_000  # fills the default window

@@ -9,11 +9,11 @@ from scipy import stats
 
 from edge.core.errors import InputError
 from edge.core.progress import track
+from edge.core.span import Span
 from edge.evaluation.inputs import Sample
 from edge.evaluation.replay import NEED_CALIBRATION, Setting, check_spans, replay
 from edge.evaluation.statistics import SIGNIFICANCE, Comparison, compare, row_weights
 from edge.priors.scaling import softmax
-from edge.priors.span import Span
 
 DEFAULT, CONTROL = Setting(), Setting("none")
 METHODS = ("auto", "qp", "naive", "em", "inverse")  # a tie goes to the earlier

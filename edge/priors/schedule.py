@@ -6,9 +6,9 @@ from concurrent.futures import Executor, Future
 
 import numpy as np
 
+from edge.core.span import Span
 from edge.priors.checks import Arrays, Saved
 from edge.priors.solver import SolveError
-from edge.priors.span import Span
 from edge.priors.window import Window
 
 log = logging.getLogger(__name__)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from edge.core.errors import InputError, suggest
 from edge.core.limits import MAX_CLASSES, MAX_WINDOW_DECISIONS
 from edge.core.records import TrackerStatus
+from edge.core.span import Span
 from edge.priors import METHODS
 from edge.priors.auto import Auto
 from edge.priors.calibration import Calibration
@@ -22,7 +23,6 @@ from edge.priors.published import Em, Inverse, Naive, Qp
 from edge.priors.rules import ClassRules, Site
 from edge.priors.scaling import softmax
 from edge.priors.schedule import Schedule
-from edge.priors.span import Span
 from edge.priors.window import Window
 
 FORMAT_VERSION = 1

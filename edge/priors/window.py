@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from edge.core.span import Span
 from edge.priors.checks import Arrays, Saved
-from edge.priors.span import Span
 
 
 class Window:

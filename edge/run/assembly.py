@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.classifier import Classifier
 from edge.config.schema import RunConfig, TrackerConfig
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
@@ -19,14 +20,13 @@ from edge.decide.decider import Decider
 from edge.decide.learner import Learner
 from edge.outputs.console import Console
 from edge.outputs.history import HistorySink
-from edge.outputs.table import RunFacts, open_outputs
 from edge.outputs.threaded import ThreadedSink
 from edge.priors.rules import ClassRules
 from edge.run import preflight
 from edge.run.areas import DrawnAreas
 from edge.run.camera import Camera, open_camera_source
-from edge.run.classifier import Classifier
 from edge.run.monitor import Monitor
+from edge.run.outputs import RunFacts, open_outputs
 from edge.run.pipeline import Pipeline
 from edge.run.teaching import Teaching
 from edge.store.history import History, Model
@@ -55,9 +55,7 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         preflight.check_model(config, classifier)
         folder, state, recorded = classifier.folder, None, _all_recorded(cameras)
         if config.state:
-            state = StateFolder(
-                config.state, folder.manifest.identity, folder.labels, config.save_every_s
-            )
+            state = StateFolder(config.state, folder.manifest.identity, config.save_every_s)
             resources.enter_context(closing(state))
         history = _open_history(config, classifier, resources)
         several = several_can_wait([camera.source for camera in cameras], config)
@@ -233,7 +231,7 @@ def _start(
         if not (state and state.load(camera.name, camera.decider, _first_time_s(camera.source)))
     ]
     if cold and config.mqtt and classifier.folder.labels and config.tracker.start_prior is None:
-        from edge.outputs.mqtt import group_prior
+        from edge.mqtt import group_prior
 
         start = group_prior(config.mqtt, classifier.folder.labels, ignored)
         for camera in cold if start is not None else ():

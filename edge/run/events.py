@@ -57,6 +57,7 @@ def make_event(
         novelty=decision.novelty,
         is_unknown=decision.reason == "unknown",
         observation=decision.observation,
+        direction=sighting.direction,
     )
     if event.is_ignored:
         camera.counts.ignored += 1

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from edge.classifier import Classifier
 from edge.config.schema import RunConfig
+from edge.core.address import is_path
 from edge.core.errors import InputError
-from edge.outputs.table import OUTPUTS, OutputKind, configured
-from edge.run.classifier import Classifier
-from edge.video.address import is_path
+from edge.run.outputs import OUTPUTS, OutputKind, configured
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from edge.classifier import Classifier
 from edge.core.lessons import Lesson, Observation
 from edge.core.progress import track
 from edge.core.protocols import Backend
 from edge.core.records import unit
 from edge.decide.learner import Learner
-from edge.run.classifier import Classifier
 from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.store.history import History, HistoryUnavailableError, queries
 from edge.video.preprocess import prepare

@@ -79,32 +79,19 @@ class Learning(Protocol):
     ) -> None: ...
 
 
-@dataclass
-class _TrackerAlone:
-    labels: tuple[str, ...]
-    tracker: PriorTracker
-
-    def restore(
-        self, arrays: Mapping[str, np.ndarray], labels: Sequence[str], time_s: float | None = None
-    ) -> None:
-        self.tracker.restore(arrays, time_s)
-
-
 class StateFolder:
     """Holds the folder's lock, restores trackers, and saves them beside the loop."""
 
     name = "state"
 
-    def __init__(
-        self, path: Path, model_identity: str, labels: Sequence[str], save_every_s: float
-    ) -> None:
+    def __init__(self, path: Path, model_identity: str, save_every_s: float) -> None:
         try:
             self._lock = _locked(path)
         except OSError as error:
             raise InputError(f"Cannot keep state in {path}: {error.strerror}.") from error
         for torn in path.glob(f".*{SUFFIX}.*.partial"):
             torn.unlink()
-        self._path, self._model_identity, self._labels = path, model_identity, tuple(labels)
+        self._path, self._model_identity = path, model_identity
         self._save_every_s = save_every_s
         self._due_s = time.monotonic() + save_every_s
         self._checked_s = time.monotonic()
@@ -123,9 +110,9 @@ class StateFolder:
     def fault(self) -> str | None:
         return self._losses.fault
 
-    def load(self, camera: str, tracker: PriorTracker | Learning, time_s: float | None) -> bool:
+    def load(self, camera: str, decider: Learning, time_s: float | None) -> bool:
         """Resume its tracker as if no time had passed, since no clock can say how much did."""
-        file, decider = self._path / f"{camera}{SUFFIX}", self._learning(tracker)
+        file = self._path / f"{camera}{SUFFIX}"
         if not file.exists():
             return False
         try:
@@ -140,9 +127,9 @@ class StateFolder:
         log.info("%s resumes after %s decisions.", camera, f"{decider.tracker.status.decisions:,}")
         return True
 
-    def keep(self, camera: str, tracker: PriorTracker | Learning) -> None:
+    def keep(self, camera: str, decider: Learning) -> None:
         """Save its tracker from now on, whenever that has changed."""
-        self._deciders[camera] = decider = self._learning(tracker)
+        self._deciders[camera] = decider
         self._saved_revisions[camera] = decider.tracker.revision
 
     def save_if_due(self) -> None:
@@ -172,9 +159,6 @@ class StateFolder:
                 copy = SavedState(self._model_identity, labels, *figures)
                 write = self._writer.submit(self._write, camera, copy, tracker.revision)
                 self._writing.append(write)
-
-    def _learning(self, given: PriorTracker | Learning) -> Learning:
-        return _TrackerAlone(self._labels, given) if isinstance(given, PriorTracker) else given
 
     def _check_folder(self) -> None:
         """Make the folder again if it has been deleted, and have every tracker saved at once."""

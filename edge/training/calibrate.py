@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.classifier import Classifier, save_calibration
 from edge.core.errors import InputError
 from edge.core.progress import track
 from edge.decide.novelty import Examples
 from edge.model.folder import ModelFolder
 from edge.priors.calibration import Calibration
-from edge.run.classifier import Classifier, save_calibration
 from edge.store.history.samples import as_photos
 from edge.store.prior_file import read_prior
 from edge.training.folds import FOLDS, assign_folds

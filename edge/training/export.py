@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from edge import runtime
+from edge.classifier import Classifier
 from edge.core.errors import InputError
 from edge.core.records import Precision
 from edge.core.samples import sample_pictures
@@ -19,7 +20,6 @@ from edge.model.head import Head, find_head, refuse_detector
 from edge.model.labels import check_count, checked, read_labels
 from edge.model.picture import InputOptions, PictureInput, find_picture_input
 from edge.model.precision import own_precision, to_fp16
-from edge.run.classifier import Classifier
 from edge.training.quantise import Int8Cost, QuantisationPhotos, quantise
 
 log = logging.getLogger(__name__)

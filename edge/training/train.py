@@ -14,6 +14,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from edge import runtime
+from edge.classifier import Classifier, save_calibration
 from edge.core.errors import InputError
 from edge.core.progress import track
 from edge.core.records import unit
@@ -22,7 +23,6 @@ from edge.model.folder import FORMAT, ModelFolder, check_destination, digest_of,
 from edge.model.labels import checked
 from edge.model.new_head import with_head
 from edge.priors.calibration import Calibration
-from edge.run.classifier import Classifier, save_calibration
 from edge.store.history import is_history
 from edge.store.history.samples import write_named_crops
 from edge.training.calibrate import distinct

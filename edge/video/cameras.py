@@ -7,9 +7,9 @@ from pathlib import Path
 
 import cv2
 
+from edge.core.address import kind_of, redact
 from edge.core.errors import InputError
 from edge.video import gstreamer
-from edge.video.address import kind_of, redact
 from edge.video.capture import CameraError, CaptureDevice, Pictures, opencv_pictures
 from edge.video.network import NetworkCamera
 from edge.video.options import Options

@@ -5,8 +5,8 @@ import re
 
 import cv2
 
+from edge.core.address import escape_url
 from edge.core.errors import InputError
-from edge.video.address import escape_url
 from edge.video.capture import READ_TIMEOUT_S
 from edge.video.options import Options
 

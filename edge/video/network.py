@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 import av
 import numpy as np
 
+from edge.core.address import escape_url, redact
 from edge.core.errors import InputError, suggest
 from edge.video import gstreamer, http_camera
-from edge.video.address import escape_url, redact
 from edge.video.capture import (
     OPEN_TIMEOUT_S,
     READ_TIMEOUT_S,

@@ -5,9 +5,9 @@ import logging
 import os
 from pathlib import Path
 
+from edge.core.address import is_path, redact
 from edge.core.errors import InputError
 from edge.core.protocols import Source
-from edge.video.address import is_path, redact
 from edge.video.cameras import camera_at
 from edge.video.card import Card
 from edge.video.live import LiveSource

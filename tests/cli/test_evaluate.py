@@ -8,9 +8,9 @@ import pytest
 from scipy.special import softmax
 
 from edge import Calibration
+from edge.classifier import save_calibration
 from edge.evaluation.inputs import Sample, load_scores
 from edge.model.folder import ModelFolder
-from edge.run.classifier import save_calibration
 from edge.store.scores import ScoreSet
 from tests.support.runs import edge, refusal, write_photos
 from tests.support.scores import changing, recording, saved, simulated

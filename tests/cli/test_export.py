@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
+from edge.classifier import Classifier
 from edge.model.folder import ModelFolder
-from edge.run.classifier import Classifier
 from edge.training.quantise import QuantisationPhotos
 from tests.support.gpu import gpu_double
 from tests.support.models import COLOURS, Net, colour_onnx, colour_photos

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from edge.run.classifier import Classifier
+from edge.classifier import Classifier
 from edge.run.monitor import Monitor
 from edge.store.state import SavedState
 from tests.support.broker import Broker, password_file

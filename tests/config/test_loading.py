@@ -5,7 +5,7 @@ import pytest
 from edge.config.loading import load_config
 from edge.core.errors import InputError
 from edge.core.records import Region
-from edge.priors.span import Span
+from edge.core.span import Span
 
 BASE = "model: m\nsource: 0\n"
 EXAMPLES = sorted((Path(__file__).resolve().parents[2] / "configs").glob("*.yaml"))

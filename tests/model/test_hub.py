@@ -8,11 +8,11 @@ import numpy as np
 import onnx
 import pytest
 
+from edge.classifier import Classifier
 from edge.core.errors import InputError
 from edge.core.samples import sample_pictures
 from edge.model import hub
 from edge.model.check import fused_logits
-from edge.run.classifier import Classifier
 from edge.training.export import export
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.run.classifier import Classifier
+from edge.classifier import Classifier
 from tests.support.browser import open_page
 from tests.support.models import colour_model
 from tests.support.rtsp import RtspCamera

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from edge import ClassRules, InputError, PriorTracker
-from edge.priors import estimators, span, tracker
+from edge.core import span
+from edge.priors import estimators, tracker
 from edge.priors.solver import SolveError
 from tests.support.streams import Simulator, decide
 

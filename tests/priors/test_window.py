@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge import InputError, PriorTracker
+from edge.core.span import Span
 from edge.priors.clock import Clock
-from edge.priors.span import Span
 from edge.priors.window import Window
 
 decisions = st.lists(st.tuples(st.integers(0, 4), st.sampled_from([0, 0, 1, 3, 40])), max_size=120)

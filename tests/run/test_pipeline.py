@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 from edge import PriorTracker
+from edge.classifier import Classifier
 from edge.core.errors import RunError
 from edge.core.records import Frame
 from edge.decide.decider import Decider
 from edge.run.camera import Camera
-from edge.run.classifier import Classifier
 from edge.run.monitor import Monitor
 from edge.run.pipeline import Pipeline
 from tests.support.models import COLOURS

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from edge.run.classifier import Classifier
+from edge.classifier import Classifier
 from tests.support.models import colour_model
 from tests.support.runs import RED, edge, refusal, write_photos
 

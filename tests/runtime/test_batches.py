@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
+from edge.classifier import Classifier
 from edge.model.folder import ModelFolder
-from edge.run.classifier import Classifier
 from edge.runtime import open_backend
 from edge.runtime.build import build_engine
 from edge.runtime.gpu_batched import BATCH_SIZES

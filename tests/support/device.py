@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 
 from edge.core.records import TrackerStatus
-from edge.outputs.mqtt import Mqtt
+from edge.mqtt import Mqtt
 from tests.support.events import make_camera, make_event, make_frame, make_status
 
 LABELS = ("jay", "robin", "wren")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge import Calibration, ClassRules, PriorTracker
-from edge.outputs.mqtt import group_prior
+from edge.mqtt import group_prior
 from tests.support.broker import retained
 from tests.support.device import Device
 from tests.support.servers import wait_for

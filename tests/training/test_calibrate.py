@@ -5,10 +5,10 @@ import shutil
 import numpy as np
 import pytest
 
+from edge.classifier import Classifier
 from edge.core.errors import InputError
 from edge.core.storage import read_arrays
 from edge.priors.calibration import Calibration
-from edge.run.classifier import Classifier
 from edge.training.calibrate import calibrate, held_out_decisions
 from edge.training.export import export
 from tests.support.models import COLOURS, colour_model, colour_onnx, colour_photos
@@ -187,7 +187,7 @@ def test_a_calibration_that_is_worse_than_none_is_said_to_be(model, tmp_path, ca
 
 def test_many_scores_lie_on_the_disk_and_give_the_same_calibration(model, photos, monkeypatch):
     expected = calibrate(model, photos).calibration
-    monkeypatch.setattr("edge.run.classifier.MAX_SCORES_IN_MEMORY", 10)
+    monkeypatch.setattr("edge.classifier.MAX_SCORES_IN_MEMORY", 10)
     logits = Classifier.open(model).score_photos(photos).logits
     assert isinstance(logits.base, np.memmap)
     np.testing.assert_allclose(calibrate(model, photos).calibration.bias, expected.bias)

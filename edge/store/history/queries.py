@@ -15,7 +15,7 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.core.lessons import NOTHING, Observation
 from edge.core.names import ClassNames
-from edge.priors.span import Span
+from edge.core.span import Span
 from edge.store.history import rows
 from edge.store.history.history import History, UnknownEventError, taught_labels
 

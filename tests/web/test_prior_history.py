@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge.outputs.web.prior_history import SAMPLES, SPANS_S, PriorHistory
+from edge.web.prior_history import SAMPLES, SPANS_S, PriorHistory
 
 LABELS = [f"class {index}" for index in range(30)]
 

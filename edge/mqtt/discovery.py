@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
-from edge.outputs.mqtt.topics import Topics, level
+from edge.mqtt.topics import Topics, level
 
 MAX_STATE_LETTERS = 255  # Home Assistant discards a longer state
 

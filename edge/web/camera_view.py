@@ -10,7 +10,7 @@ import numpy as np
 from edge.core.records import Event, Frame
 from edge.outputs.drawing import draw_boxes, load_font, tag
 from edge.outputs.pictures import shrink, to_jpeg
-from edge.outputs.web.prior_history import PriorHistory
+from edge.web.prior_history import PriorHistory
 
 PICTURE_PX = 960
 THUMBNAIL_PX = 160

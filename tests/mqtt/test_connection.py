@@ -6,7 +6,7 @@ import pytest
 
 from edge.core.errors import InputError
 from edge.core.records import TrackerStatus
-from edge.outputs.mqtt.connection import BrokerConnection, BrokerError
+from edge.mqtt.connection import BrokerConnection, BrokerError
 from tests.support.broker import Broker, Watcher, certificate, password_file
 from tests.support.servers import wait_for
 

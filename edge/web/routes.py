@@ -11,8 +11,8 @@ from aiohttp.typedefs import Handler
 
 from edge.core.records import CameraStatus, Region, RunStatus
 from edge.outputs.metrics import CONTENT_TYPE, Metrics, likeliest
-from edge.outputs.web.camera_view import CameraView
-from edge.outputs.web.prior_history import DRAWN_CLASSES, SPANS_S
+from edge.web.camera_view import CameraView
+from edge.web.prior_history import DRAWN_CLASSES, SPANS_S
 
 CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 HEADERS = {

@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge.core.records import CameraStatus, RunStatus
-from edge.outputs.mqtt.connection import MAX_IN_FLIGHT, BrokerConnection, BrokerError
-from edge.outputs.mqtt.discovery import discovery_payload
-from edge.outputs.mqtt.outbox import Outbox, OutgoingMessage
-from edge.outputs.mqtt.priors import encode, worth_sharing
-from edge.outputs.mqtt.teaching import answer_lesson
-from edge.outputs.mqtt.topics import PRIOR_SLOTS, Topics, level
+from edge.mqtt.connection import MAX_IN_FLIGHT, BrokerConnection, BrokerError
+from edge.mqtt.discovery import discovery_payload
+from edge.mqtt.outbox import Outbox, OutgoingMessage
+from edge.mqtt.priors import encode, worth_sharing
+from edge.mqtt.teaching import answer_lesson
+from edge.mqtt.topics import PRIOR_SLOTS, Topics, level
 from edge.outputs.pictures import to_jpeg
 from edge.store.history import History
 

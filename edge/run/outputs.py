@@ -51,25 +51,25 @@ class OutputKind:
 
 # aiohttp and paho are slow to import, so these load them only for a run that needs them.
 def _open_web(config: WebConfig, run: RunFacts) -> Sink:
-    from edge.outputs.web.server import WebServer
+    from edge.web.server import WebServer
 
     return WebServer(config, run.labels, run.regions, run.status, run.history, run.areas)
 
 
 def _check_web(config: WebConfig) -> None:
-    from edge.outputs.web.server import listen
+    from edge.web.server import listen
 
     listen(config).close()
 
 
 def _open_mqtt(config: MqttConfig, run: RunFacts) -> Sink:
-    from edge.outputs.mqtt import Mqtt
+    from edge.mqtt import Mqtt
 
     return Mqtt(config, run.labels, list(run.regions), run.status, run.lossless, run.history)
 
 
 def _check_mqtt(config: MqttConfig) -> None:
-    from edge.outputs.mqtt.connection import tls_context
+    from edge.mqtt.connection import tls_context
 
     tls_context(config)
 

@@ -14,9 +14,9 @@ from paho.mqtt.client import MQTTMessage, topic_matches_sub
 
 from edge.config.mqtt import MqttConfig
 from edge.core.names import ClassNames
-from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
-from edge.outputs.mqtt.priors import UnusablePriorError, decode, pool
-from edge.outputs.mqtt.topics import PRIOR_SLOTS, Topics
+from edge.mqtt.connection import BrokerConnection, BrokerError, tls_context
+from edge.mqtt.priors import UnusablePriorError, decode, pool
+from edge.mqtt.topics import PRIOR_SLOTS, Topics
 
 log = logging.getLogger(__name__)
 

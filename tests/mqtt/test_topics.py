@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.outputs.mqtt.topics import level
+from edge.mqtt.topics import level
 from tests.support.broker import retained
 
 AWKWARD = ("<script>", "a/b#", "a/b+", "../x", "=1+1", "$SYS", "{{ 7 * 7 }}", "\0", "é" * 40_000)

@@ -11,10 +11,10 @@ from contextlib import closing
 from edge.config.mqtt import MqttConfig
 from edge.core.names import ClassNames
 from edge.core.records import Event, RunStatus
-from edge.outputs.mqtt.connection import BrokerConnection, BrokerError, tls_context
-from edge.outputs.mqtt.outbox import Outbox, OutgoingMessage
-from edge.outputs.mqtt.session import OFFLINE, Device, Session
-from edge.outputs.mqtt.topics import Topics
+from edge.mqtt.connection import BrokerConnection, BrokerError, tls_context
+from edge.mqtt.outbox import Outbox, OutgoingMessage
+from edge.mqtt.session import OFFLINE, Device, Session
+from edge.mqtt.topics import Topics
 from edge.outputs.pictures import shrink
 from edge.store.history import History
 

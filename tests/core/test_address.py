@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.video.address import escape_url, is_path, redact
+from edge.core.address import escape_url, is_path, redact
 from edge.video.gstreamer import users_pipeline
 
 

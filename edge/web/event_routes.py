@@ -11,8 +11,8 @@ from edge.core.errors import InputError, suggest
 from edge.core.lessons import clean_label
 from edge.core.messages import read_object
 from edge.core.protocols import Areas
-from edge.outputs.web.suggestions import Suggestions
 from edge.store.history import Filter, History, HistoryUnavailableError, UnknownEventError, queries
+from edge.web.suggestions import Suggestions
 
 DEFAULT_EVENTS, MAX_EVENTS = 100, 1_000
 FILTER_KEYS = ("camera", "label", "since", "until")

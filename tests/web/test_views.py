@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from edge.config.outputs import WebConfig
-from edge.outputs.web.server import WebServer
 from edge.store.history import Filter, queries
+from edge.web.server import WebServer
 from tests.support.browser import DESKTOP, PHONE, new_page
 from tests.support.events import HOSTILE_LABELS, make_status
 from tests.support.history import add, new_history, running_site

@@ -17,12 +17,12 @@ from edge.core.errors import InputError
 from edge.core.protocols import Areas
 from edge.core.records import Event, Frame, Region, RunStatus
 from edge.outputs.metrics import Metrics
-from edge.outputs.web.access import guard
-from edge.outputs.web.camera_view import CameraView
-from edge.outputs.web.event_routes import EventRoutes
-from edge.outputs.web.prior_history import SAMPLE_EVERY_S
-from edge.outputs.web.routes import Routes
 from edge.store.history import History
+from edge.web.access import guard
+from edge.web.camera_view import CameraView
+from edge.web.event_routes import EventRoutes
+from edge.web.prior_history import SAMPLE_EVERY_S
+from edge.web.routes import Routes
 
 log = logging.getLogger(__name__)
 # aiohttp logs a malformed request with a traceback and its headers, which may hold the token.

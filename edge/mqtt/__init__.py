@@ -1,6 +1,6 @@
 """Events, Home Assistant discovery and a fleet's priors, through an MQTT broker."""
 
-from edge.outputs.mqtt.fleet import group_prior
-from edge.outputs.mqtt.sink import Mqtt
+from edge.mqtt.fleet import group_prior
+from edge.mqtt.sink import Mqtt
 
 __all__ = ["Mqtt", "group_prior"]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.outputs.mqtt.priors import UnusablePriorError, decode, encode, pool
+from edge.mqtt.priors import UnusablePriorError, decode, encode, pool
 
 
 def message(shares, version=1, labels="digest"):

@@ -89,7 +89,7 @@ def test_with_no_broker_nothing_waits_and_every_event_is_counted(broker, start, 
 
 
 def test_closing_gives_up_on_a_frozen_broker(broker, watcher, start, monkeypatch):
-    monkeypatch.setattr("edge.outputs.mqtt.sink.CLOSE_TIMEOUT_S", 0.2)
+    monkeypatch.setattr("edge.mqtt.sink.CLOSE_TIMEOUT_S", 0.2)
     device = start(broker.config())
     watcher.wait_until(DEVICE, "online")
     broker.freeze()
@@ -167,7 +167,7 @@ class DeafBrokerDouble(socketserver.BaseRequestHandler):
 
 
 def test_a_broker_that_never_acknowledges_does_not_stall_a_recorded_run(start, monkeypatch, caplog):
-    monkeypatch.setattr("edge.outputs.mqtt.session.ANSWER_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("edge.mqtt.session.ANSWER_TIMEOUT_S", 0.1)
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), DeafBrokerDouble) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         device = start(

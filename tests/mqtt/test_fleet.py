@@ -5,8 +5,8 @@ import pytest
 
 from edge import Calibration, ClassRules, PriorTracker
 from edge.core.records import TrackerStatus
-from edge.outputs.mqtt import group_prior
-from edge.outputs.mqtt.connection import BrokerConnection
+from edge.mqtt import group_prior
+from edge.mqtt.connection import BrokerConnection
 from edge.priors import METHODS
 from tests.support.broker import Broker, Watcher, retained
 from tests.support.device import LABELS
@@ -89,7 +89,7 @@ def test_starting_from_the_group_can_be_turned_off(broker, start):
 
 @pytest.mark.parametrize("fault", ["stop", "freeze"])
 def test_without_a_broker_the_start_is_cold(broker, caplog, monkeypatch, fault):
-    monkeypatch.setattr("edge.outputs.mqtt.connection.CONNECT_TIMEOUT_S", 0.2)
+    monkeypatch.setattr("edge.mqtt.connection.CONNECT_TIMEOUT_S", 0.2)
     getattr(broker, fault)()
     assert group_prior(broker.config(fleet="feeders"), LABELS) is None
     assert "Starting without the prior of group 'feeders'" in caplog.text

@@ -5,7 +5,7 @@ import pytest
 
 from edge.config.outputs import WebConfig
 from edge.core.records import Region
-from edge.outputs.web.server import WebServer
+from edge.web.server import WebServer
 from tests.support.browser import open_browser
 from tests.support.events import HOSTILE_LABELS, make_camera, make_status
 

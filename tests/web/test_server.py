@@ -13,7 +13,7 @@ import pytest
 
 from edge.core.errors import InputError
 from edge.core.records import Region
-from edge.outputs.web import camera_view
+from edge.web import camera_view
 from tests.support.events import HOSTILE_LABELS, make_camera, make_event, make_frame, make_status
 from tests.support.servers import listening
 
