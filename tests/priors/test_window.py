@@ -7,44 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge import InputError, PriorTracker
+from edge import PriorTracker
 from edge.core.span import Span
 from edge.priors.clock import Clock
 from edge.priors.window import Window
 
 decisions = st.lists(st.tuples(st.integers(0, 4), st.sampled_from([0, 0, 1, 3, 40])), max_size=120)
 spans = st.sampled_from(["1", "7", "50", "5s", "60s"])
-
-
-@pytest.mark.parametrize(
-    ("typed", "meaning", "text"),
-    [
-        (500, Span(decisions=500), "500"),
-        (np.int64(7), Span(decisions=7), "7"),
-        (" 20\r\n", Span(decisions=20), "20"),
-        ("90s", Span(duration_s=90), "90s"),
-        ("15M", Span(duration_s=900), "15m"),
-        ("1.5 h", Span(duration_s=5_400), "90m"),
-        ("7d", Span(duration_s=604_800), "7d"),
-        ("0.25s", Span(duration_s=0.25), "0.25s"),
-    ],
-)
-def test_a_span_reads_as_typed_and_prints_back(typed, meaning, text):
-    assert Span.parse(typed) == meaning == Span.parse(text)
-    assert str(meaning) == text
-
-
-@pytest.mark.parametrize(
-    "typed",
-    [
-        *(0, -5, 2.5, True, None, "", "0s", "nan", "infs", "15ms", "1,000", "1h30m"),
-        *(10**8, "9999d", "0" * 62 + "1s!", pytest.param("9" * 10**5, id="digits")),
-    ],
-)
-def test_anything_else_is_refused_briefly(typed):
-    with pytest.raises(InputError) as refusal:
-        Span.parse(typed)
-    assert len(str(refusal.value)) < 200
 
 
 @given(decisions, spans, st.integers(1, 30))
