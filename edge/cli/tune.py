@@ -47,9 +47,9 @@ def command(
     It chooses on the earlier half, reports on the later half, and prints the YAML to paste.
     """
     from edge.core.storage import check_writable
-    from edge.evaluation.advice import as_yaml, write_plot
-    from edge.evaluation.inputs import Sample, load_scores
-    from edge.evaluation.tuning import Grid, tune
+    from edge.evaluation.measuring.tuning import Grid, tune
+    from edge.evaluation.reading.sample import Sample, load_scores
+    from edge.evaluation.reporting.advice import as_yaml, write_plot
 
     plot = plot or Path(f"{scores.stem}-tune.png")
     if plot.suffix.lower() not in PLOT_SUFFIXES:

@@ -7,15 +7,16 @@ from pathlib import Path
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
 from edge.core.storage import check_writable
-from edge.evaluation import tables, terminal
-from edge.evaluation.contexts import FOLDS, SHARES, read_contexts, run_experiment
-from edge.evaluation.findings import find
-from edge.evaluation.inputs import Sample, load_scores, score_photos
-from edge.evaluation.replay import NEED_CALIBRATION, Setting, check_spans
-from edge.evaluation.splits import Splitting
-from edge.evaluation.study import CONTROL, Plan, run_study
-from edge.evaluation.tables import Table
-from edge.evaluation.verdict import Verdict, judge_experiment
+from edge.evaluation.measuring.experiment import FOLDS, SHARES, run_experiment
+from edge.evaluation.measuring.findings import find
+from edge.evaluation.measuring.replay import NEED_CALIBRATION, Setting, check_spans
+from edge.evaluation.measuring.splits import Splitting
+from edge.evaluation.measuring.study import CONTROL, Plan, run_study
+from edge.evaluation.reading.contexts import read_contexts
+from edge.evaluation.reading.sample import Sample, load_scores, score_photos
+from edge.evaluation.reporting import tables, terminal
+from edge.evaluation.reporting.tables import Table
+from edge.evaluation.reporting.verdict import Verdict, judge_experiment
 from edge.priors import METHODS
 from edge.priors.rules import ClassRules, Goal
 from edge.store.scores import ScoreSet
@@ -105,7 +106,7 @@ def _run_experiment(request: Request, sample: Sample, path: Path) -> tuple[Verdi
     if request.json:
         terminal.write_json(request.json, verdict, experiment)
     if request.report:
-        from edge.evaluation.report import write_experiment_report  # loads Matplotlib
+        from edge.evaluation.reporting.page import write_experiment_report  # loads Matplotlib
 
         write_experiment_report(request.report, request.name, experiment, verdict)
     return verdict, [tables.contexts(experiment)]
@@ -126,7 +127,7 @@ def _run_study(
     if request.csv:
         terminal.write_class_csv(request.csv, findings.classes)
     if request.report:
-        from edge.evaluation.report import write_study_report
+        from edge.evaluation.reporting.page import write_study_report
 
         write_study_report(request.report, request.name, study, findings)
     return findings.verdict, list(terminal.findings_tables(findings))

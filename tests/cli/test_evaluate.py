@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from edge import Calibration
 from edge.classifier import save_calibration
-from edge.evaluation.inputs import Sample, load_scores
+from edge.evaluation.reading.sample import Sample, load_scores
 from edge.model.folder import ModelFolder
 from edge.store.scores import ScoreSet
 from tests.support.runs import edge, refusal, write_photos
@@ -23,7 +23,9 @@ BALANCED = np.arange(400) % 20
 @pytest.fixture(autouse=True)
 def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("edge.evaluation.replay.COST_DECISIONS", 20)  # tracing memory is slow
+    monkeypatch.setattr(
+        "edge.evaluation.measuring.replay.COST_DECISIONS", 20
+    )  # tracing memory is slow
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from scipy.special import softmax
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
-from edge.evaluation import metrics, reject
-from edge.evaluation.metrics import Decisions
-from edge.evaluation.statistics import rate
+from edge.evaluation.measuring import metrics, reject
+from edge.evaluation.measuring.metrics import Decisions
+from edge.evaluation.measuring.statistics import rate
 from tests.support.scores import simulated
 
 CLASSES = 8

@@ -54,7 +54,9 @@ def test_no_label_is_a_formula_in_the_csv(hostile):
 
 
 def test_a_thousand_classes_make_a_page_of_the_usual_length(browser, tmp_path, monkeypatch):
-    monkeypatch.setattr("edge.evaluation.replay.COST_DECISIONS", 20)  # tracing memory is slow
+    monkeypatch.setattr(
+        "edge.evaluation.measuring.replay.COST_DECISIONS", 20
+    )  # tracing memory is slow
     scores = simulated(np.arange(1_000), 1_000, separation=3.5, frames=15 * np.arange(1_000))
     options = "--solve-every", 500, "--report", tmp_path / "r.html"
     edge("evaluate", saved(scores, tmp_path / "s.npz"), *options)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from edge.evaluation.statistics import compare, rate
+from edge.evaluation.measuring.statistics import compare, rate
 
 counts = st.integers(0, 300)
 

@@ -3,11 +3,11 @@ import pytest
 
 from edge import Calibration
 from edge.core.errors import InputError
-from edge.evaluation import study
-from edge.evaluation.inputs import Sample
-from edge.evaluation.replay import Setting
-from edge.evaluation.splits import Splitting
-from edge.evaluation.study import Plan, run_study
+from edge.evaluation.measuring import study
+from edge.evaluation.measuring.replay import Setting
+from edge.evaluation.measuring.splits import Splitting
+from edge.evaluation.measuring.study import Plan, run_study
+from edge.evaluation.reading.sample import Sample
 from tests.support.scores import simulated
 
 UNEVEN = np.repeat([0, 1, 2], [20, 10, 3])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge.core.errors import InputError
-from edge.evaluation.truth import read_truth
+from edge.evaluation.reading.truth import read_truth
 from edge.store.scores import ScoreSet
 
 CLASSES = ["cat", "tench, Tinca tinca", "mésange"]

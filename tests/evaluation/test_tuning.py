@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.evaluation import tuning
-from edge.evaluation.inputs import Sample
-from edge.evaluation.replay import Setting
-from edge.evaluation.tuning import DEFAULT, Grid, tune
+from edge.evaluation.measuring import tuning
+from edge.evaluation.measuring.replay import Setting
+from edge.evaluation.measuring.tuning import DEFAULT, Grid, tune
+from edge.evaluation.reading.sample import Sample
 from tests.support.scores import recording
 
 RIVAL = Setting("qp", 50, 5)

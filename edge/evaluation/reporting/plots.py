@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.ndimage import uniform_filter1d
 
-from edge.evaluation.confusion_view import ConfusionView
-from edge.evaluation.drawing import BLUE, GREY, HALF_IN, INK, ORANGE, WIDE_IN, new_plot
-from edge.evaluation.findings import Findings
-from edge.evaluation.statistics import Comparison
-from edge.evaluation.study import CONTROL, UNCALIBRATED, Study
-from edge.evaluation.wording import amount, points, short_name
+from edge.evaluation.measuring.findings import Findings
+from edge.evaluation.measuring.statistics import Comparison
+from edge.evaluation.measuring.study import CONTROL, UNCALIBRATED, Study
+from edge.evaluation.reporting.confusion_view import ConfusionView
+from edge.evaluation.reporting.drawing import BLUE, GREY, HALF_IN, INK, ORANGE, WIDE_IN, new_plot
+from edge.evaluation.reporting.wording import amount, points, short_name
 
 MOVERS = 10  # classes shown on each side
 PRIOR_CLASSES = 25

@@ -1,6 +1,6 @@
 """Figures and class names as they are shown to people."""
 
-from edge.evaluation.statistics import Comparison, Rate
+from edge.evaluation.measuring.statistics import Comparison, Rate
 
 MISSING = "–"
 MAX_NAME_LETTERS = 28

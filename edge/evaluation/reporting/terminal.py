@@ -13,13 +13,13 @@ from tabulate import tabulate
 
 from edge.core.storage import atomic_write
 from edge.core.tables import as_cell
-from edge.evaluation import tables
-from edge.evaluation.confusion_view import view
-from edge.evaluation.contexts import Experiment
-from edge.evaluation.findings import ClassResult, Findings
-from edge.evaluation.study import UNCALIBRATED
-from edge.evaluation.tables import SHORT_LIST, Table
-from edge.evaluation.verdict import Verdict
+from edge.evaluation.measuring.experiment import Experiment
+from edge.evaluation.measuring.findings import ClassResult, Findings
+from edge.evaluation.measuring.study import UNCALIBRATED
+from edge.evaluation.reporting import tables
+from edge.evaluation.reporting.confusion_view import view
+from edge.evaluation.reporting.tables import SHORT_LIST, Table
+from edge.evaluation.reporting.verdict import Verdict
 
 JSON_VERSION = 1
 WIDTH = 96

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.classifier import Classifier
 from edge.core.errors import InputError
-from edge.evaluation.truth import read_truth
+from edge.evaluation.reading.truth import read_truth
 from edge.priors.calibration import Calibration
 from edge.priors.rules import ClassRules
 from edge.store.history import is_history

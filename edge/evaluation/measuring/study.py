@@ -8,11 +8,11 @@ import numpy as np
 
 from edge.core.errors import InputError
 from edge.core.progress import track
-from edge.evaluation.inputs import Sample
-from edge.evaluation.metrics import Decisions
-from edge.evaluation.replay import NEED_CALIBRATION, Cost, Setting, measure_cost, replay
-from edge.evaluation.splits import Splitting, stratified_share
-from edge.evaluation.statistics import row_weights
+from edge.evaluation.measuring.metrics import Decisions
+from edge.evaluation.measuring.replay import NEED_CALIBRATION, Cost, Setting, measure_cost, replay
+from edge.evaluation.measuring.splits import Splitting, stratified_share
+from edge.evaluation.measuring.statistics import row_weights
+from edge.evaluation.reading.sample import Sample
 from edge.priors.calibration import Calibration
 from edge.priors.scaling import row_blocks, softmax
 from edge.priors.tracker import TOP_CLASSES

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.core.names import ClassNames
-from edge.evaluation.study import CONTROL, Study
-from edge.evaluation.wording import percent, short_name
+from edge.evaluation.measuring.study import CONTROL, Study
+from edge.evaluation.reporting.wording import percent, short_name
 
 # A fall is named if it is both this much of the class and this many photos or visits.
 NOTABLE_FALL, NOTABLE_COUNT = 0.05, 2

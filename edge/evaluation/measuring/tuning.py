@@ -10,9 +10,9 @@ from scipy import stats
 from edge.core.errors import InputError
 from edge.core.progress import track
 from edge.core.span import Span
-from edge.evaluation.inputs import Sample
-from edge.evaluation.replay import NEED_CALIBRATION, Setting, check_spans, replay
-from edge.evaluation.statistics import SIGNIFICANCE, Comparison, compare, row_weights
+from edge.evaluation.measuring.replay import NEED_CALIBRATION, Setting, check_spans, replay
+from edge.evaluation.measuring.statistics import SIGNIFICANCE, Comparison, compare, row_weights
+from edge.evaluation.reading.sample import Sample
 from edge.priors.scaling import softmax
 
 DEFAULT, CONTROL = Setting(), Setting("none")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edge.evaluation.inputs import CALIBRATION_PHOTOS, Sample
+from edge.evaluation.reading.sample import CALIBRATION_PHOTOS, Sample
 
 MOST_REPEATS = 0.1  # a few equal rows can be an INT8 model's rounding, and change no verdict
 

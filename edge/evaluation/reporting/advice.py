@@ -7,13 +7,13 @@ from pathlib import Path
 import yaml
 
 from edge.core.storage import atomic_write
-from edge.evaluation.caveats import cautions
-from edge.evaluation.drawing import GREY, INK, WIDE_IN, new_plot, render, styled
-from edge.evaluation.inputs import Sample
-from edge.evaluation.tables import Table
-from edge.evaluation.terminal import paragraph, table_text
-from edge.evaluation.tuning import CONTROL, DEFAULT, Tuning, window_size
-from edge.evaluation.wording import percent, with_interval
+from edge.evaluation.measuring.tuning import CONTROL, DEFAULT, Tuning, window_size
+from edge.evaluation.reading.sample import Sample
+from edge.evaluation.reporting.cautions import cautions
+from edge.evaluation.reporting.drawing import GREY, INK, WIDE_IN, new_plot, render, styled
+from edge.evaluation.reporting.tables import Table
+from edge.evaluation.reporting.terminal import paragraph, table_text
+from edge.evaluation.reporting.wording import percent, with_interval
 
 
 def as_yaml(tuning: Tuning, sample: Sample) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.core.span import Span
 from edge.decide.decider import Decider, LabelledDecision
-from edge.evaluation.inputs import Sample
+from edge.evaluation.reading.sample import Sample
 from edge.priors.calibration import Calibration
 
 NEED_CALIBRATION = ("inverse", "qp")

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import stats
 
-from edge.evaluation.caveats import cautions
-from edge.evaluation.contexts import Experiment
-from edge.evaluation.inputs import Sample
-from edge.evaluation.recall import RecallLosses
-from edge.evaluation.statistics import SIGNIFICANCE, Comparison, compare
-from edge.evaluation.study import CONTROL, Study
-from edge.evaluation.wording import percent, points, with_interval
+from edge.evaluation.measuring.experiment import Experiment
+from edge.evaluation.measuring.recall import RecallLosses
+from edge.evaluation.measuring.statistics import SIGNIFICANCE, Comparison, compare
+from edge.evaluation.measuring.study import CONTROL, Study
+from edge.evaluation.reading.sample import Sample
+from edge.evaluation.reporting.cautions import cautions
+from edge.evaluation.reporting.wording import percent, points, with_interval
 
 UNSURE = "too little data to say"
 SLIGHT = 0.005  # more data could find an effect under half a point, but nobody would act on it

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from edge.core.names import ClassNames
-from edge.evaluation import metrics, reject
-from edge.evaluation.recall import RecallLosses, recall_losses
-from edge.evaluation.replay import Cost
-from edge.evaluation.statistics import Comparison, Rate, compare, rate
-from edge.evaluation.study import CONTROL, UNCALIBRATED, Study
-from edge.evaluation.verdict import Verdict, judge_study, with_rival
+from edge.evaluation.measuring import metrics, reject
+from edge.evaluation.measuring.recall import RecallLosses, recall_losses
+from edge.evaluation.measuring.replay import Cost
+from edge.evaluation.measuring.statistics import Comparison, Rate, compare, rate
+from edge.evaluation.measuring.study import CONTROL, UNCALIBRATED, Study
+from edge.evaluation.reporting.verdict import Verdict, judge_study, with_rival
 
 Cells = list[tuple[int, int, float]]
 """A confusion matrix's non-zero cells: decided class (K for a reject), true class and count."""

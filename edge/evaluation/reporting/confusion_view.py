@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.evaluation.findings import Cells, Findings
-from edge.evaluation.wording import short_name
+from edge.evaluation.measuring.findings import Cells, Findings
+from edge.evaluation.reporting.wording import short_name
 
 MAX_STRANGERS = 6  # classes that are decided but not shown as true ones
 

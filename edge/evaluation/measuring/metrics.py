@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from edge.evaluation.statistics import row_weights
+from edge.evaluation.measuring.statistics import row_weights
 
 CONFIDENCE_BINS = 15  # as in Guo et al. 2017, whose calibration error others report
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edge.evaluation.confusion_view import ConfusionView, worst_pairs
-from edge.evaluation.contexts import METHODS, Experiment
-from edge.evaluation.findings import ClassResult, Findings
-from edge.evaluation.statistics import Comparison
-from edge.evaluation.wording import (
+from edge.evaluation.measuring.experiment import METHODS, Experiment
+from edge.evaluation.measuring.findings import ClassResult, Findings
+from edge.evaluation.measuring.statistics import Comparison
+from edge.evaluation.reporting.confusion_view import ConfusionView, worst_pairs
+from edge.evaluation.reporting.wording import (
     MISSING,
     amount,
     bounds,

@@ -4,21 +4,17 @@ Each class's photos are split into a part for H, a part for the histogram and a 
 The last two keep only one context's classes. There is no calibration and no floor.
 """
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from edge.core.errors import InputError
-from edge.core.names import ClassNames
 from edge.core.progress import track
-from edge.core.storage import read_text
-from edge.evaluation.inputs import Sample
-from edge.evaluation.statistics import Comparison, compare
+from edge.evaluation.measuring.statistics import Comparison, compare
+from edge.evaluation.reading.sample import Sample
 from edge.priors import estimators
 from edge.priors.solver import QpSolver
 
@@ -43,28 +39,6 @@ class Experiment:
     contexts: dict[str, ContextResult]
     photos: int
     against_none: dict[str, Comparison]  # pooled over the photos of all the contexts
-
-
-def read_contexts(path: Path, classes: Sequence[str]) -> dict[str, list[int]]:
-    """Each context's classes, from JSON such as {"fruit": ["apple", "pear"]}."""
-    shape = f'{path} must be JSON such as {{"fruit": ["apple", "pear"]}}'
-    try:
-        pairs = json.loads(read_text(path), object_pairs_hook=tuple)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{shape}. {error}.") from error
-    if not pairs or not isinstance(pairs, tuple):
-        raise InputError(f"{shape}.")
-    names, contexts = ClassNames(classes), {}
-    for name, members in pairs:
-        if name in contexts:
-            raise InputError(f"{path} has the context {name!r} twice.")
-        if not (members and isinstance(members, list) and all(type(m) is str for m in members)):
-            raise InputError(f"{shape}, but {name!r} is not a list of class names.")
-        try:
-            contexts[name] = sorted({names.find(member) for member in members})
-        except InputError as error:
-            raise InputError(f"{path}, context {name!r}: {error}") from error
-    return contexts
 
 
 def run_experiment(

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.evaluation.metrics import Decisions
-from edge.evaluation.statistics import Rate, rate
+from edge.evaluation.measuring.metrics import Decisions
+from edge.evaluation.measuring.statistics import Rate, rate
 
 CURVE_RATES = np.linspace(0, 0.95, 20)
 THRESHOLD_FOLDS = 5

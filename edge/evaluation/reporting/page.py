@@ -11,15 +11,15 @@ from matplotlib.figure import Figure
 
 from edge import __version__
 from edge.core.storage import atomic_write
-from edge.evaluation import plots, tables
-from edge.evaluation.confusion_view import view
-from edge.evaluation.contexts import Experiment
-from edge.evaluation.drawing import render, styled
-from edge.evaluation.findings import Findings
-from edge.evaluation.study import CONTROL, Study
-from edge.evaluation.tables import Table
-from edge.evaluation.verdict import Verdict
-from edge.evaluation.wording import percent
+from edge.evaluation.measuring.experiment import Experiment
+from edge.evaluation.measuring.findings import Findings
+from edge.evaluation.measuring.study import CONTROL, Study
+from edge.evaluation.reporting import plots, tables
+from edge.evaluation.reporting.confusion_view import view
+from edge.evaluation.reporting.drawing import render, styled
+from edge.evaluation.reporting.tables import Table
+from edge.evaluation.reporting.verdict import Verdict
+from edge.evaluation.reporting.wording import percent
 
 HEAT_MAP_CLASSES = 30
 SMOOTHING_SHARE, MIN_SMOOTHING = 0.05, 40  # of the stream, and in decisions

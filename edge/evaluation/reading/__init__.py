@@ -1,0 +1,1 @@
+"""From scores files, photos, histories and truth files to one labelled sample."""

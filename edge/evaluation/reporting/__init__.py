@@ -1,0 +1,1 @@
+"""Puts the figures into words, tables, plots and files."""
