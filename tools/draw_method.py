@@ -9,7 +9,7 @@ from bench_streams import Bench
 from matplotlib.figure import Figure
 
 from edge import Calibration, PriorTracker
-from edge.evaluation.drawing import BLUE, GREY, ORANGE, WIDE_IN, render, styled
+from edge.evaluation.reporting.drawing import BLUE, GREY, ORANGE, WIDE_IN, render, styled
 from edge.store.scores import ScoreSet
 
 SPELLS = ("No shift", "A site of ten classes", "Ten other classes", "No shift, damaged picture")

@@ -40,10 +40,12 @@ class Calibration:
         training_prior: ArrayLike | None = None,
         *,
         rows: np.ndarray | None = None,
+        scaling: tuple[float, np.ndarray] | None = None,
     ) -> "Calibration":
         """Fit on N×K logits and their N true classes. The photos' own mix does not matter.
 
         With `rows`, only those are used. They are never copied, so `logits` may lie on a disk.
+        With `scaling`, that temperature and those biases are kept, and the rest is measured.
         """
         logits = numbers(logits, "The logits")
         if logits.ndim != 2 or len(logits) == 0 or not 2 <= logits.shape[1] <= MAX_CLASSES:
@@ -58,7 +60,7 @@ class Calibration:
         shares = training_shares(training_prior, num_classes)
         chosen = np.arange(len(labels)) if rows is None else rows
         labels = labels[chosen]
-        temperature, bias = fit_scaling(logits, chosen, labels, shares)
+        temperature, bias = scaling or fit_scaling(logits, chosen, labels, shares)
         decided, entropies = np.zeros(len(labels), np.intp), np.zeros(len(labels))
         for block in row_blocks(logits, len(chosen)):
             scores = logits[chosen[block]].astype(float) / temperature + bias

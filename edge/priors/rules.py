@@ -15,18 +15,20 @@ START_DECISIONS = 50  # what a starting prior is worth: enough to act on, and so
 SMALLEST_SHARE = 1e-12  # keeps the logarithm finite where the floor is 0
 PRESENT_SHARE = 0.02  # for balanced recall, all classes that are at least this common are equal
 
-Goal = Literal["accuracy", "balanced"]
+# The best accuracy that leaves a rare class most of its recall; the best accuracy alone; and the
+# best mean of the classes' recalls.
+Goal = Literal["guarded", "accuracy", "balanced"]
 
 
 @dataclass(frozen=True, eq=False)
 class ClassRules:
-    """What is known before the first picture. Classes are given by index."""
+    """What is known beforehand. Classes are given by index or, for a `Decider`, by name."""
 
     start: ArrayLike | None = None  # the expected mix, as counts or shares; it fades if wrong
-    impossible: Collection[int] = ()  # never decided
-    protected: Collection[int] = ()  # keeps its unadapted decisions, and takes no others for that
-    thresholds: Mapping[int, float] = field(default_factory=dict)  # in place of `reject_below`
-    goal: Goal = "accuracy"  # or the mean of the classes' recalls
+    impossible: Collection[int | str] = ()  # never decided
+    protected: Collection[int | str] = ()  # keeps its unadapted decisions, and takes no others
+    thresholds: Mapping[int | str, float] = field(default_factory=dict)  # replace `reject_below`
+    goal: Goal = "guarded"
 
 
 class Site:
@@ -43,7 +45,7 @@ class Site:
         if len(set(self.impossible)) == num_classes:
             raise InputError("Every class is listed as impossible.")
         if rules.goal not in get_args(Goal):
-            raise InputError(f"The goal is accuracy or balanced, not {rules.goal!r}.")
+            raise InputError(f"The goal is guarded, accuracy or balanced, not {rules.goal!r}.")
         self.balanced = rules.goal == "balanced"
         self.thresholds = dict(rules.thresholds)
         class_indices(list(self.thresholds), num_classes, "Classes with a threshold")
