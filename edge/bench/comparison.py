@@ -131,7 +131,7 @@ def _watch_stages(stopwatch: Stopwatch, cameras: list[Camera], backend: Backend)
         stopwatch.watch_frames("read", camera.source)
         if camera.gate:
             stopwatch.watch("gate", camera.gate, "update")
-        stopwatch.watch("crop and resize", camera, "picture")
+        stopwatch.watch("crop and resize", camera, "job")
         stopwatch.watch("tracker", camera.decider, "fusion", "decide", "learn")
     stages = {
         x: stopwatch.timed("engine", getattr(backend, x)) for x in ("load", "launch", "collect")

@@ -1,16 +1,17 @@
 """The plain data that passes between the parts of the package."""
 
-import copy
 import uuid
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from enum import IntEnum
+from typing import Any, Literal
 
 import numpy as np
 
 from edge.core.errors import InputError
 from edge.core.lessons import Observation, is_nothing
+from edge.core.pictures import WHOLE, LazyPicture, Planes, Region
 
 Precision = Literal["fp32", "fp16", "int8"]
 Interpolation = Literal["bilinear", "bicubic"]
@@ -21,6 +22,17 @@ Polygon = tuple[tuple[float, float], ...]  # corners, in fractions of the width 
 NEVER = -1e30  # stands for log 0, which is not finite: no score in float32 use makes up for it
 UNKNOWN_FROM = 0.98  # the novelty that 1 in 50 pictures of a known class reaches
 DEFAULT_MIN_AREA = 0.002  # of the region, for a thing's box. A classifier sees little in less
+CROP_PX = 288  # The short side of an event's picture suits a later model of 224 to 288 px.
+
+_NO_PIXELS = np.zeros((0, 0, 3), np.uint8)
+
+
+class Pixels(IntEnum):
+    """How much of the picture an output needs with each event."""
+
+    NONE = 0
+    CROP = 1
+    FRAME = 2
 
 
 @dataclass(frozen=True)
@@ -36,69 +48,54 @@ class Preprocessing:
     fit: Fit = "crop"
 
 
-@dataclass(frozen=True)
-class Region:
-    """A rectangle, in fractions of the picture's width and height."""
-
-    left: float = 0.0
-    top: float = 0.0
-    right: float = 1.0
-    bottom: float = 1.0
-
-    @property
-    def shorter_side(self) -> float:
-        return max(min(self.right - self.left, self.bottom - self.top), 1e-6)
-
-    def pixels(self, height: int, width: int) -> tuple[slice, slice]:
-        """The rows and columns that the region covers, at least one of each."""
-        top, left = int(self.top * height), int(self.left * width)
-        bottom, right = round(self.bottom * height), round(self.right * width)
-        return slice(top, max(bottom, top + 1)), slice(left, max(right, left + 1))
-
-
-class Planes(NamedTuple):
-    """A picture as brightness and two smaller planes of colour."""
-
-    yuv: tuple[np.ndarray, ...]
-    to_bgr: np.ndarray  # 3 × 4, with the offsets in the last column
-
-
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One picture from a source. Nobody writes to `picture` while the frame is held."""
+    """One picture from a source. Nobody writes to its pixels while the frame is held."""
 
-    index: int  # from 0, counting dropped frames too
-    picture: np.ndarray  # height × width × 3, uint8, BGR
-    time_s: float  # for windows and the gate: the file's time, or the monotonic clock if live
-    timestamp: float  # for people: the file's time, or Unix time if live
-    captured_s: float  # time.perf_counter() when it was read, for latency
+    index: int  # Frames are counted from 0, dropped ones too.
+    pixels: np.ndarray | LazyPicture  # An array is height × width × 3, uint8, BGR.
+    time_s: float  # For windows and the gate: the file's time, or the monotonic clock if live.
+    timestamp: float  # For people: the file's time, or Unix time if live.
+    captured_s: float  # For latency: time.perf_counter() when the frame was read.
     file: str | None = None
-    boxes: Mapping[str, Region] = field(default_factory=dict)  # the visits in view, by their ids
-    taken_at: datetime | None = None  # with no offset if the camera gave none
-    files: tuple[str, ...] = ()  # the burst or clip of a memory card that it belongs to
+    boxes: Mapping[str, Region] = field(default_factory=dict)  # The visits in view, by their ids.
+    taken_at: datetime | None = None  # It has no offset if the camera gave none.
+    files: tuple[str, ...] = ()  # The burst or clip of a memory card that the frame belongs to.
+
+    @property
+    def picture(self) -> np.ndarray:
+        """The whole frame in BGR, which is slow to make. `part` is quick."""
+        return self.pixels.full() if isinstance(self.pixels, LazyPicture) else self.pixels
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.picture.shape[0], self.picture.shape[1]
+        return self.pixels.shape[0], self.pixels.shape[1]
 
     @property
     def nbytes(self) -> int:
-        return self.picture.nbytes
+        return self.pixels.nbytes
 
     @property
     def planes(self) -> Planes | None:
-        """As a video decoder left them, where a small copy is quicker to make from those."""
-        return None
+        """The planes of brightness and colour, if a video decoder left such."""
+        return self.pixels.planes if isinstance(self.pixels, LazyPicture) else None
 
-    def cut(self, region: Region, min_side_px: int | None = None) -> np.ndarray:
-        """A part of the picture, which is not a copy. It may be reduced as far as `min_side_px`."""
-        return self.picture[region.pixels(*self.shape)]
+    def part(self, region: Region = WHOLE, min_side_px: int | None = None) -> Planes:
+        """A view of the region. A photo may have been reduced as far as `min_side_px` allows."""
+        if planes := self.planes:
+            return planes.cut(region)
+        if min_side_px and isinstance(self.pixels, LazyPicture):
+            return Planes.of(self.pixels.reduced(min_side_px / region.shorter_side)).cut(region)
+        return Planes.of(self.picture).cut(region)
+
+    def without_pixels(self) -> "Frame":
+        return replace(self, pixels=_NO_PIXELS) if self.nbytes else self
 
     def changed(self, **fields: Any) -> "Frame":
-        """As `dataclasses.replace`, but it leaves a `LazyFrame` lazy."""
-        twin = copy.copy(self)
-        vars(twin).update(fields)
-        return twin
+        return replace(self, **fields)
+
+    def cut(self, region: Region, min_side_px: int | None = None) -> np.ndarray:
+        return self.picture[region.pixels(*self.shape)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +103,17 @@ class View:
     """One frame of a sighting."""
 
     frame: Frame
-    box: Region  # around what was seen
-    crop: Region  # what the model is shown
+    box: Region  # It surrounds what was seen.
+    crop: Region  # The model is shown this part.
+    patch: Planes | None = None  # The crop's own pixels, once those of the frame have been let go.
+
+    def pixels(self, min_side_px: int | None = None) -> Planes:
+        """The crop, at its full size or else with at least `min_side_px` on its short side."""
+        return self.patch or self.frame.part(self.crop, min_side_px)
+
+    def cut_out(self) -> "View":
+        """The view with a copy of its crop, and no more, so that the frame can be freed."""
+        return View(self.frame.without_pixels(), self.box, self.crop, self.pixels().copy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,6 +209,7 @@ class TrackerStatus:
     solves: int
     failed_solves: int
     uneven_training: bool = False  # the model seems to favour the site's classes already
+    estimate: str = "training prior"  # This estimate of the mix leads.
 
 
 @dataclass(frozen=True)
@@ -229,17 +236,32 @@ class Event:
     top: tuple[Candidate, ...]
     tracker_state: str
     logits: np.ndarray
-    box: Region = Region()
-    crop: Region = Region()
+    box: Region = WHOLE
+    crop: Region = WHOLE
     began: float | None = None  # None stands for the frame's own timestamp
     novelty: float | None = None
-    is_unknown: bool = False  # why it was rejected, if it was not for being unsure
+    reason: str | None = None  # A rejected event is "unsure", "unknown" or "retired".
+    needs_review: bool = False
     observation: Observation | None = None  # what a later lesson on it needs
     direction: Direction | None = None
+    picture: np.ndarray | None = None  # The crop in BGR, if an output needs it. See `CROP_PX`.
 
     @property
-    def reason(self) -> str | None:
-        return None if self.index is not None else "unknown" if self.is_unknown else "unsure"
+    def nbytes(self) -> int:
+        picture_bytes = 0 if self.picture is None else self.picture.nbytes
+        return self.frame.nbytes + picture_bytes + self.logits.nbytes
+
+    def keeping(self, pixels: Pixels) -> "Event":
+        """The event with no more pixels than these, so that many can wait in a queue."""
+        if self.frame.nbytes and pixels < Pixels.FRAME:
+            return replace(self, frame=self.frame.without_pixels()).keeping(pixels)
+        if self.picture is not None and pixels < Pixels.CROP:
+            return replace(self, picture=None)
+        return self
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.reason == "unknown"
 
     @property
     def is_changed(self) -> bool:

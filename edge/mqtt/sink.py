@@ -15,7 +15,6 @@ from edge.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.mqtt.outbox import Outbox, OutgoingMessage
 from edge.mqtt.session import OFFLINE, Device, Session
 from edge.mqtt.topics import Topics
-from edge.outputs.pictures import shrink
 from edge.store.history import History
 
 log = logging.getLogger(__name__)
@@ -25,7 +24,6 @@ LONGEST_RETRY_S = 15.0
 STEADY_S = 60.0  # longer than two namesakes, retrying in turn, can keep a connection
 BRIEF_CONNECTIONS = 3  # this many in a row suggest a namesake, which the broker swaps us for
 CLOSE_TIMEOUT_S = 10.0
-CROP_PX = 320
 
 
 class Mqtt:
@@ -77,10 +75,8 @@ class Mqtt:
         self._device.last[event.camera] = payload
         if event.label is not None:
             self._device.counts[event.camera][event.label] += 1
-        if self._config.discovery and self._config.pictures:
-            self._device.crops[event.camera] = shrink(
-                event.frame.cut(event.crop, CROP_PX // 2), CROP_PX
-            )
+        if self._config.discovery and self._config.pictures and event.picture is not None:
+            self._device.crops[event.camera] = event.picture
 
     def close(self) -> None:
         """Deliver what is waiting, if the broker takes it soon. The rest counts as lost."""

@@ -8,8 +8,10 @@ import cv2
 import numpy as np
 from PIL import ImageFont
 
+from edge.core.pictures import Planes
 from edge.core.records import Event, Frame, Region
 from edge.outputs.drawing import CAPTION_PX, draw_boxes, draw_caption, outline, tag
+from edge.video.scaling import Axis, resize
 
 MIN_SIDE_PX, MAX_SIDE_PX = 480, 960  # wide enough for a caption, small enough to encode on a CPU
 CAPTION_S = 2.0  # how long a decision stays up if no other follows
@@ -49,7 +51,7 @@ class Annotator:
         if due > 0:
             self._tick = tick
             repeats = min(due, int(MAX_GAP_S * self._frames_per_s))
-            picture = self._scaled(frame.picture)
+            picture = self._scaled(frame.part())
             self._frames.append(
                 _WaitingFrame(frame.index, frame.time_s, picture, frame.boxes, repeats)
             )
@@ -75,15 +77,16 @@ class Annotator:
                 draw_caption(picture, self._captioned, self._caption_font)
             yield from [picture] * waiting.repeats
 
-    def _scaled(self, picture: np.ndarray) -> np.ndarray:
+    def _scaled(self, picture: Planes) -> np.ndarray:
         """A copy that fits the size that the first frame set."""
-        height, width = picture.shape[:2]
+        height, width = picture.shape
         if self._size is None:
             scale = min(max(height, width, MIN_SIDE_PX), MAX_SIDE_PX) / max(height, width)
             # The codec halves the colour planes, so both sides must be even.
             self._size = max(2, round(height * scale / 2) * 2), max(2, round(width * scale / 2) * 2)
         scale = min(self._size[0] / height, self._size[1] / width)
-        return cv2.resize(picture, (max(1, round(width * scale)), max(1, round(height * scale))))
+        rows, columns = (Axis.whole(max(1, round(side * scale))) for side in picture.shape)
+        return resize(picture, rows, columns, "bilinear")
 
     def _padded(self, picture: np.ndarray) -> np.ndarray:
         """With black bars, if its shape differs from the first frame's."""

@@ -4,13 +4,6 @@ import cv2
 import numpy as np
 
 
-def shrink(picture: np.ndarray, side_px: int) -> np.ndarray:
-    """A copy with no side over `side_px`. Its cost depends on that, and not on the picture."""
-    height, width = picture.shape[:2]
-    scale = min(1.0, side_px / max(height, width))
-    return cv2.resize(picture, (max(1, round(width * scale)), max(1, round(height * scale))))
-
-
 def average_down(picture: np.ndarray, short_side_px: int) -> np.ndarray:
     """The picture with its short side at most this long, and free of aliasing."""
     while min(picture.shape[:2]) >= 2 * short_side_px:  # by far the quickest step

@@ -11,7 +11,8 @@ from edge.core.names import ClassNames
 from edge.core.records import Event
 from edge.outputs.capped import CappedFolder
 from edge.outputs.drawing import draw_boxes, load_font, tag
-from edge.outputs.pictures import shrink, to_jpeg
+from edge.outputs.pictures import to_jpeg
+from edge.video.scaling import reduce, within
 
 ANNOTATED_PX = 1280
 QUALITY = 95  # they may calibrate the model, so they should score as the frame did
@@ -61,8 +62,8 @@ class Snapshots:
 
     def _picture(self, event: Event) -> np.ndarray:
         if self._font is None:
-            return event.frame.cut(event.crop)
-        picture = shrink(event.frame.picture, ANNOTATED_PX)
+            return reduce(event.frame.part(event.crop), 1)
+        picture = within(event.frame.part(), ANNOTATED_PX)
         draw_boxes(picture, {event.id: event.box}, {event.id: tag(event)}, self._font)
         return picture
 

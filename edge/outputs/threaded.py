@@ -4,14 +4,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from edge.core.losses import Losses
 from edge.core.protocols import Periodic, Sink, Viewer
-from edge.core.records import Event, Frame
+from edge.core.records import Event, Frame, Pixels
 
 QUEUE_BYTES = 64 * 2**20  # ten 1080p frames, or thousands of events without their pictures
 LOSSLESS_QUEUE_BYTES = 2**20  # a file outruns its outputs, so a longer queue would just stand full
@@ -21,23 +18,21 @@ LIVE_DRAIN_S = 5.0  # a live run's backlog may delay its exit by this much
 FINISH_S = 300.0  # a sink's own close may have a long recording to write out
 
 TICK_S = 1.0
-_NO_PICTURE = np.zeros((0, 0, 3), np.uint8)
 
 
 class ThreadedSink:
     """A sink that hands its work to `sink` through a queue bounded in bytes.
 
     When the queue is full the work is dropped and counted. If `lossless`, the caller waits
-    instead, unless the sink is stuck. Unless it `wants_pictures`, the sink gets its events without
-    them, so that far more can wait.
+    instead, unless the sink is stuck. An event waits with only the `pixels` that the sink needs.
     """
 
-    def __init__(self, sink: Sink, lossless: bool, wants_pictures: bool = True) -> None:
+    def __init__(self, sink: Sink, lossless: bool, pixels: Pixels = Pixels.CROP) -> None:
         self.name = sink.name
         self._sink = sink
         self._show = sink.show if isinstance(sink, Viewer) else None
         self._tick = sink.tick if isinstance(sink, Periodic) else None
-        self._wants_pictures = wants_pictures
+        self._pixels = pixels
         self._lossless = lossless
         self._max_bytes = LOSSLESS_QUEUE_BYTES if lossless else QUEUE_BYTES
         self._losses = Losses(f"the {sink.name} output")
@@ -55,9 +50,8 @@ class ThreadedSink:
         return self._losses.count + self._sink.lost
 
     def send(self, event: Event) -> None:
-        if not self._wants_pictures:
-            event = replace(event, frame=event.frame.changed(picture=_NO_PICTURE))
-        self._put(partial(self._sink.send, event), event.frame.nbytes + event.logits.nbytes)
+        event = event.keeping(self._pixels)
+        self._put(partial(self._sink.send, event), event.nbytes)
 
     def show(self, camera: str, frame: Frame) -> None:
         if self._show:

@@ -15,7 +15,7 @@ from edge.config.schema import RunConfig, TrackerConfig
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
 from edge.core.protocols import Sink, Source
-from edge.core.records import Region
+from edge.core.records import Pixels, Region
 from edge.decide.decider import Decider
 from edge.decide.learner import Learner
 from edge.outputs.console import Console
@@ -26,7 +26,7 @@ from edge.run import preflight
 from edge.run.areas import DrawnAreas
 from edge.run.camera import Camera, open_camera_source
 from edge.run.monitor import Monitor
-from edge.run.outputs import RunFacts, open_outputs
+from edge.run.outputs import RunFacts, open_outputs, pixels_needed
 from edge.run.pipeline import Pipeline
 from edge.run.teaching import Teaching
 from edge.store.history import History, Model
@@ -162,7 +162,7 @@ def _cameras(
         # A live solve runs beside the loop. A recorded one runs in line, so that two runs agree.
         executor = solver if source.live else None
         decider = make_decider(config.tracker, classifier, executor, learner=learner)
-        yield Camera.watching(name, source, decider, preprocessing, settings)
+        yield Camera.watching(name, source, decider, preprocessing, settings, pixels_needed(config))
 
 
 def _open_history(
@@ -192,7 +192,7 @@ def _attach(
     """Send the loop's events to the history, and bring back its lessons and drawn areas."""
     teaching = Teaching(history, classifier, pipeline.cameras[0].decider.learner)
     teaching.start(pipeline.backend)
-    sink = ThreadedSink(HistorySink(history), _all_recorded(pipeline.cameras))
+    sink = ThreadedSink(HistorySink(history), _all_recorded(pipeline.cameras), Pixels.FRAME)
     pipeline.history, pipeline.take_lessons = resources.enter_context(closing(sink)), teaching.apply
     history.catch_up, history.on_teaching = sink.catch_up, teaching.fetch
     areas = DrawnAreas(history, pipeline.cameras, config.all_cameras)
@@ -272,5 +272,5 @@ def _sinks(
         totals = {camera.name: camera.source.total for camera in cameras}
         in_place = sys.stderr.isatty() and not config.events_on_stdout
         yield ThreadedSink(
-            Console(facts.status, listed, totals, in_place), facts.lossless, wants_pictures=False
+            Console(facts.status, listed, totals, in_place), facts.lossless, Pixels.NONE
         )

@@ -3,18 +3,19 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from edge.config.schema import CameraConfig
 from edge.config.watching import Watching
 from edge.core.protocols import Source, Viewer
-from edge.core.records import Frame, Preprocessing, Region, Sighting, View
+from edge.core.records import CROP_PX, Frame, Pixels, Preprocessing, Region, Sighting, View
 from edge.decide.decider import Decider
 from edge.priors.tracker import PriorTracker
 from edge.video.card import event_id
 from edge.video.preprocess import needed_side_px, prepare
+from edge.video.scaling import reduce
 from edge.video.sources import open_source
 from edge.visits.gate import Gate, GateSettings
 
@@ -42,6 +43,7 @@ class Camera:
     source: Source
     decider: Decider
     preprocessing: Preprocessing
+    pixels: Pixels = Pixels.NONE  # The most that an output needs with each event.
     region: Region = field(default_factory=Region)
     gate: Gate | None = None
     counts: Counts = field(default_factory=Counts)
@@ -50,9 +52,15 @@ class Camera:
 
     @classmethod
     def watching(
-        cls, name: str, source: Source, decider: Decider, model: Preprocessing, config: Watching
+        cls,
+        name: str,
+        source: Source,
+        decider: Decider,
+        model: Preprocessing,
+        config: Watching,
+        pixels: Pixels = Pixels.NONE,
     ) -> "Camera":
-        camera = cls(name, source, decider, model)
+        camera = cls(name, source, decider, model, pixels)
         camera.watch(config)
         return camera
 
@@ -94,7 +102,7 @@ class Camera:
                 sightings = []
             elif gate := self.gate:
                 sightings = gate.update(frame)
-                frame = frame.changed(boxes=gate.boxes) if viewers else frame
+                frame = replace(frame, boxes=gate.boxes) if viewers else frame
                 self._tell_of_view(frame.time_s)
             else:
                 sightings = [Sighting.of_frame(frame, self.region)]
@@ -106,10 +114,18 @@ class Camera:
             yield self._of_burst(burst)
         yield from self._last_visits(found)
 
-    def picture(self, view: View) -> np.ndarray:
-        """The view's crop, at the model's size."""
-        crop = view.frame.cut(view.crop, needed_side_px(self.preprocessing))
-        return prepare(crop, self.preprocessing)
+    def job(self, sighting: Sighting) -> "Job":
+        """Cut and resize each view, and let go of its frame unless an output wants that."""
+        pictures, crops = [], list[np.ndarray | None]()
+        side_px = needed_side_px(self.preprocessing)
+        for view in sighting.views:
+            pictures.append(prepare(view.pixels(side_px), self.preprocessing))
+            crop = view.pixels(CROP_PX) if self.pixels else None
+            crops.append(crop and reduce(crop, CROP_PX / min(crop.shape)))
+        if self.pixels < Pixels.FRAME:
+            views = (View(x.frame.without_pixels(), x.box, x.crop) for x in sighting.views)
+            sighting = replace(sighting, views=tuple(views))
+        return Job(self, sighting, pictures, crops)
 
     def _of_burst(self, frames: list[Frame]) -> Sighting:
         views = tuple(View(frame, self.region, self.region) for frame in frames)
@@ -135,6 +151,16 @@ class Camera:
                 self.name,
             )
         return last
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A sighting that is ready for the engine. Each list has an item for each of its views."""
+
+    camera: Camera
+    sighting: Sighting
+    pictures: list[np.ndarray]  # These are at the model's size.
+    crops: list[np.ndarray | None]  # These are for the outputs.
 
 
 def open_camera_source(config: CameraConfig, model: Preprocessing | None = None) -> Source:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from edge.core.lessons import is_nothing
 from edge.core.records import Candidate, Event, Scores, Sighting, View
 from edge.decide.decider import LabelledDecision
-from edge.run.camera import Camera
+from edge.run.camera import Camera, Job
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +33,9 @@ def vote(scored: Sequence[tuple[View, Scores]], labels: Sequence[str] = ()) -> t
     return max(scored, key=lambda pair: support[pair[1].top_indices[0]])
 
 
-def make_event(
-    camera: Camera, sighting: Sighting, view: View, scores: Scores, decision: LabelledDecision
-) -> Event:
+def make_event(job: Job, view: View, scores: Scores, decision: LabelledDecision) -> Event:
     """The event, which is also counted."""
-    labels = camera.labels
+    camera, sighting, labels = job.camera, job.sighting, job.camera.labels
     top = tuple(Candidate(k, labels[k], round(share, 6)) for k, share in decision.top)
     event = Event(
         id=sighting.id,
@@ -55,9 +53,10 @@ def make_event(
         crop=view.crop,
         began=sighting.began,
         novelty=decision.novelty,
-        is_unknown=decision.reason == "unknown",
+        reason=decision.reason,
         observation=decision.observation,
         direction=sighting.direction,
+        picture=job.crops[sighting.views.index(view)],
     )
     if event.is_ignored:
         camera.counts.ignored += 1

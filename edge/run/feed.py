@@ -3,27 +3,14 @@
 import threading
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import numpy as np
 
 from edge.core.protocols import Viewer
-from edge.core.records import Sighting
-from edge.run.camera import Camera
+from edge.run.camera import Camera, Job
 
 READ_AHEAD_FRAMES = 10  # of a file: enough to hide a slow key frame
 REFILL_AT_FRAMES = 2  # reading in bursts keeps the decoder, and the loop, in a warm cache
 WAITING_VISITS = 64  # a visit comes only once, and all that are in view may end together
 CLOSE_WAIT_S = 2.0  # a camera that is stuck in its driver is left behind
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """A sighting that is ready for the engine."""
-
-    camera: Camera
-    sighting: Sighting
-    pictures: list[np.ndarray]  # one for each of its views
 
 
 class Feed:
@@ -85,8 +72,7 @@ class Feed:
     def _read(self, camera: Camera) -> None:
         try:
             for sighting in camera.sightings(self._viewers):
-                pictures = [camera.picture(view) for view in sighting.views]
-                if not self._offer(Job(camera, sighting, pictures)):
+                if not self._offer(camera.job(sighting)):
                     break
         except Exception as fault:
             self._fault = fault  # raised on the loop's thread

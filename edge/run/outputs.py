@@ -11,7 +11,7 @@ from edge.config.mqtt import MqttConfig
 from edge.config.outputs import WebConfig
 from edge.config.schema import RunConfig
 from edge.core.protocols import Areas, Sink
-from edge.core.records import Region, RunStatus
+from edge.core.records import Pixels, Region, RunStatus
 from edge.outputs.drawing import load_font
 from edge.outputs.jsonl import JsonLines, check_holds_events
 from edge.outputs.recording import ScoreRecorder, check_replaceable
@@ -46,7 +46,7 @@ class OutputKind:
     path: Callable[[Any], Path | None] = lambda _: None  # where it writes
     is_file: bool = False  # or else that path is a folder
     blocks: bool = True  # so it is given a thread
-    wants_pictures: bool = False  # with its events. Without them, far more events can wait
+    pixels: Callable[[Any], Pixels] = lambda _: Pixels.NONE  # what it needs with each event
 
 
 # aiohttp and paho are slow to import, so these load them only for a run that needs them.
@@ -95,7 +95,7 @@ OUTPUTS = (
         "snapshots",
         lambda config, run: Snapshots(config, run.labels),
         path=lambda config: config.folder,
-        wants_pictures=True,
+        pixels=lambda _: Pixels.FRAME,
     ),
     OutputKind(
         "video",
@@ -103,8 +103,14 @@ OUTPUTS = (
         lambda config: load_font(config.font),
         path=lambda config: config.folder,
     ),
-    OutputKind("web", _open_web, _check_web, blocks=False),
-    OutputKind("mqtt", _open_mqtt, _check_mqtt, blocks=False),
+    OutputKind("web", _open_web, _check_web, blocks=False, pixels=lambda _: Pixels.CROP),
+    OutputKind(
+        "mqtt",
+        _open_mqtt,
+        _check_mqtt,
+        blocks=False,
+        pixels=lambda config: Pixels.CROP if config.pictures else Pixels.NONE,
+    ),
 )
 
 
@@ -116,7 +122,13 @@ def configured(config: RunConfig) -> list[tuple[OutputKind, Any]]:
 def open_outputs(config: RunConfig, run: RunFacts) -> Iterator[Sink]:
     for kind, settings in configured(config):
         sink = kind.open(settings, run)
-        yield ThreadedSink(sink, run.lossless, kind.wants_pictures) if kind.blocks else sink
+        yield ThreadedSink(sink, run.lossless, kind.pixels(settings)) if kind.blocks else sink
+
+
+def pixels_needed(config: RunConfig) -> Pixels:
+    """The most that the history or any output needs."""
+    for_history = Pixels.FRAME if config.history or config.mqtt or config.web else Pixels.NONE
+    return max([for_history, *(kind.pixels(settings) for kind, settings in configured(config))])
 
 
 def only_prints(config: RunConfig) -> bool:

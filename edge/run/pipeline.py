@@ -13,11 +13,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from edge.core.commands import Commands
 from edge.core.protocols import Backend, Sink, Viewer
 from edge.core.records import Event
 from edge.run import events
-from edge.run.camera import Camera
-from edge.run.feed import Feed, Job
+from edge.run.camera import Camera, Job
+from edge.run.feed import Feed
 from edge.run.prefetch import Prefetcher
 
 IDLE_TURN_S = 0.2  # the longest that a stop, a chore or a timed solve waits on a quiet scene
@@ -33,6 +34,7 @@ class Pipeline:
     chores: list[Callable[[], None]] = field(default_factory=list)  # each keeps its own schedule
     history: Sink | None = None  # takes each event first, and also those of no interest
     take_lessons: Callable[[], None] = lambda: None
+    commands: Commands = field(default_factory=Commands)
     stopping: bool = False
     _advanced_s: float = 0.0
 
@@ -46,6 +48,7 @@ class Pipeline:
             while engine.jobs or not (self.stopping or feed.finished):
                 job = engine.next_job(IDLE_TURN_S)
                 self.take_lessons()
+                self.commands.run_waiting()
                 if job:
                     self._decide(job, engine)
                 self._let_time_pass()
@@ -63,7 +66,7 @@ class Pipeline:
         if usable := [(view, scores) for view, scores in scored if scores.are_finite]:
             view, scores = events.vote(usable, camera.labels)
             decision = camera.decider.decide(scores)
-            self._announce(events.make_event(camera, sighting, view, scores, decision))
+            self._announce(events.make_event(job, view, scores, decision))
             camera.decider.learn(decision, view.frame.time_s)  # last, so that no event waits for it
         else:
             events.skip(camera, sighting)

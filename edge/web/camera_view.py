@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from edge.core.pictures import Planes
 from edge.core.records import Event, Frame
 from edge.outputs.drawing import draw_boxes, load_font, tag
-from edge.outputs.pictures import shrink, to_jpeg
+from edge.outputs.pictures import to_jpeg
+from edge.video.scaling import within
 from edge.web.prior_history import PriorHistory
 
 PICTURE_PX = 960
@@ -23,12 +25,12 @@ ENCODE_EVERY_S = 0.08  # however many are watching, they share a dozen pictures 
 @dataclass(frozen=True, eq=False)
 class RecentEvent:
     fields: dict[str, Any]
-    thumbnail: np.ndarray
+    picture: np.ndarray | None
     seen_s: float
 
 
 class CameraView:
-    """Holds one whole frame, the newest. Past visits keep only a thumbnail."""
+    """Holds one whole frame, the newest. Past visits keep only their crops."""
 
     def __init__(self) -> None:
         self.frame: Frame | None = None
@@ -39,10 +41,9 @@ class CameraView:
         self._encoded: dict[bool, tuple[int, float, bytes]] = {}  # frame, when, and its JPEG
 
     def add(self, event: Event) -> None:
-        thumbnail = shrink(event.frame.cut(event.crop, THUMBNAIL_PX), THUMBNAIL_PX)
         present = self.frame.boxes if self.frame else {}
         self._tags = {x: self._tags[x] for x in self._tags if x in present} | {event.id: tag(event)}
-        self._visits.appendleft(RecentEvent(event.to_dict(), thumbnail, time.monotonic()))
+        self._visits.appendleft(RecentEvent(event.to_dict(), event.picture, time.monotonic()))
 
     def recent(self) -> list[dict[str, Any]]:
         """The last visits, newest first. Their age is right even if the device's clock is not."""
@@ -52,8 +53,8 @@ class CameraView:
 
     def thumbnail(self, event_id: str) -> bytes | None:
         for visit in list(self._visits):  # a copy, since the loop may add to it
-            if visit.fields["id"] == event_id:
-                return to_jpeg(visit.thumbnail, QUALITY)
+            if visit.fields["id"] == event_id and visit.picture is not None:
+                return to_jpeg(within(Planes.of(visit.picture), THUMBNAIL_PX), QUALITY)
         return None
 
     def picture(self, with_boxes: bool = False) -> bytes | None:
@@ -61,7 +62,7 @@ class CameraView:
             return None
         index, encoded_s, jpeg = self._encoded.get(with_boxes, (None, 0.0, b""))
         if not jpeg or (frame.index != index and time.monotonic() - encoded_s >= ENCODE_EVERY_S):
-            picture = shrink(frame.picture, PICTURE_PX)
+            picture = within(frame.part(), PICTURE_PX)
             draw_boxes(picture, frame.boxes if with_boxes else {}, self._tags, self._font)
             jpeg = to_jpeg(picture, QUALITY)
             self._encoded[with_boxes] = frame.index, time.monotonic(), jpeg

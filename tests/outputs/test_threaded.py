@@ -5,6 +5,7 @@ import pytest
 
 from edge.core import losses
 from edge.core.losses import Losses
+from edge.core.records import Pixels
 from edge.outputs import threaded
 from edge.outputs.threaded import ThreadedSink
 from tests.support.events import make_event, make_frame
@@ -54,7 +55,7 @@ def test_live_events_past_the_queues_bytes_are_dropped_and_counted(sink, caplog)
 
 
 def test_events_wait_without_their_pictures_if_the_sink_wants_none(sink):
-    runner = ThreadedSink(sink, lossless=False, wants_pictures=False)
+    runner = ThreadedSink(sink, lossless=False, pixels=Pixels.NONE)
     send_large(runner, 1000)
     sink.going.set()
     runner.close()

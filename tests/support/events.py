@@ -28,10 +28,11 @@ def make_event(index=0, raw_index=None, labels=HOSTILE_LABELS, frame=None, camer
     """A decision for class `index`, or a rejected one if that is None."""
     raw_index = (index or 0) if raw_index is None else raw_index
     best = raw_index if index is None else index
+    frame = frame or make_frame()
     return Event(
         id=str(uuid.uuid4()),
         camera=camera,
-        frame=frame or make_frame(),
+        frame=frame,
         index=index,
         label=None if index is None else labels[index],
         confidence=0.75,
@@ -40,6 +41,8 @@ def make_event(index=0, raw_index=None, labels=HOSTILE_LABELS, frame=None, camer
         top=(Candidate(best, labels[best], 0.75),),
         tracker_state="adapting",
         logits=np.zeros(len(labels), np.float32),
+        reason="unsure" if index is None else None,
+        picture=frame.picture,
     )
 
 

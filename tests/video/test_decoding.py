@@ -1,13 +1,17 @@
 """Streams that change under the decoder, and frames that are converted only in part."""
 
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
 import pytest
+from av.codec.hwaccel import HWAccel
 
 from edge.core.records import Frame, Region
+from edge.video import gpu_decoding
 from edge.video.decoding import Decoded
 from edge.video.freshness import FROZEN_S, Repeats
 from edge.video.sources import open_source
@@ -74,7 +78,7 @@ def test_a_thumbnail_from_the_planes_is_that_of_the_converted_picture(tmp_path, 
     scene = cv2.resize(patches, (1280, 720))
     [frame] = read(encode(tmp_path / "a.mp4", [scene], **options))
     quick = sample(frame, Region(0.1, 0.2, 0.9, 1), (80, 45), 2)
-    assert vars(frame)["picture"]._full is None
+    assert frame.pixels._full is None
     slow = sample(Frame(0, frame.picture, 0, 0, 0), Region(0.1, 0.2, 0.9, 1), (80, 45), 2)
     assert cv2.absdiff(quick, slow).mean() < 2
 
@@ -82,6 +86,45 @@ def test_a_thumbnail_from_the_planes_is_that_of_the_converted_picture(tmp_path, 
 def test_a_large_photo_is_decoded_small_unless_more_is_asked_for(tmp_path):
     cv2.imwrite(str(tmp_path / "a.jpg"), plain(RED, 800, 1200))
     [frame] = open_source(str(tmp_path), min_side_px=90).frames()
-    assert frame.cut(Region(), 90).shape == (100, 150, 3)
-    assert frame.cut(Region(0, 0, 0.5, 0.5), 150).shape == (200, 300, 3)
+    assert frame.part(Region(), 90).shape == (100, 150)
+    assert frame.part(Region(0, 0, 0.5, 0.5), 150).shape == (200, 300)
     assert frame.picture.shape == (800, 1200, 3)
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuvj420p", "nv12", "yuv420p10le", "rgb24", "gbrp"])
+def test_every_pixel_format_keeps_its_colours(pixels):
+    colour = (40, 130, 220)
+    frame = av.VideoFrame.from_ndarray(plain(colour), "bgr24")
+    frame = frame.reformat(format=pixels, dst_color_range="JPEG" if "j" in pixels else None)
+    np.testing.assert_allclose(Decoded(frame).full().mean(axis=(0, 1)), colour, atol=3)
+
+
+def test_grey_video_keeps_its_levels():
+    frame = av.VideoFrame.from_ndarray(np.full((48, 64), 30, np.uint8), "gray")
+    np.testing.assert_allclose(Decoded(frame).full(), 30, atol=1)
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_video_is_shown_as_a_player_shows_it(tmp_path, degrees, mirrored):
+    coded = cv2.resize(np.uint8([[RED, BLUE], [(0, 0, 0), (255, 255, 255)]]), (64, 48))
+    with av.open(str(tmp_path / "a.mp4"), "w") as file:
+        stream = file.add_stream("libx264", 10, width=64, height=48)
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.set_display_rotation(degrees, hflip=mirrored)
+        file.mux([*stream.encode(av.VideoFrame.from_ndarray(coded, "bgr24")), *stream.encode()])
+    shown = np.rot90(cv2.resize(coded, (128, 48)), degrees // 90)[:, :: -1 if mirrored else 1]
+    [frame] = read(tmp_path / "a.mp4")
+    assert frame.shape == shown.shape[:2]
+    assert np.abs(frame.picture - shown.astype(float)).mean() < 6
+
+
+def test_a_gpu_whose_decoder_does_not_open_leaves_decoding_to_the_cpu(
+    monkeypatch, caplog, tmp_path
+):
+    monkeypatch.setattr(gpu_decoding, "DESKTOP_DRIVER", tmp_path)
+    monkeypatch.setattr(gpu_decoding, "JETSON_RELEASE", tmp_path / "absent")
+    monkeypatch.setattr(gpu_decoding, "HWAccel", partial(HWAccel, device="99"))
+    with caplog.at_level("INFO"):
+        assert gpu_decoding.gpu_decoder.__wrapped__() is None
+    assert [line[:21] for line in caplog.messages] == ["The CPU decodes video"]

@@ -1,10 +1,15 @@
+from dataclasses import replace
+
+import av
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from edge.core.pictures import Region
 from edge.core.records import Preprocessing
+from edge.video.decoding import Decoded
 from edge.video.preprocess import prepare
 from tests.support.scenes import texture
 
@@ -62,3 +67,34 @@ def test_any_shape_gives_a_new_picture_of_the_same_colour(shape, size, crop, int
     assert prepared.flags.c_contiguous
     assert not np.shares_memory(prepared, picture)
     assert (prepared == np.uint8([10, 120, 250])).all()
+
+
+def decoded(picture):
+    return Decoded(av.VideoFrame.from_ndarray(picture, "bgr24").reformat(format="yuv420p"))
+
+
+@pytest.mark.parametrize("interpolation", INTERPOLATIONS)
+@pytest.mark.parametrize(
+    ("height", "width", "side", "crop"),
+    [(48, 64, 64, 1), (360, 640, 224, 0.875), (362, 204, 64, 0.95), (1080, 1920, 224, 0.875)],
+)
+def test_a_frames_planes_match_the_training_pipeline(height, width, side, crop, interpolation):
+    frame = decoded(texture(np.random.default_rng(0), height, width, spread=40).astype(np.uint8))
+    ours = prepare(frame.planes, model(side, side, crop, interpolation))
+    error = ours - as_in_training(frame.full(), side, crop, interpolation).astype(float)
+    assert np.sqrt(np.mean(error**2)) < 1.5
+
+
+@given(
+    st.tuples(*[st.integers(1, 300)] * 2),
+    st.tuples(*[st.integers(1, 80)] * 2),
+    st.tuples(*[st.floats(0, 0.49)] * 2, *[st.floats(0.5, 1)] * 2),
+    st.sampled_from(["crop", "stretch", "pad"]),
+)
+def test_any_part_of_a_frames_planes_keeps_its_colour(shape, size, edges, fit):
+    frame = decoded(np.full((*shape, 3), (30, 120, 230), np.uint8))
+    prepared = prepare(frame.planes.cut(Region(*edges)), replace(model(*size, 0.9), fit=fit))
+    assert prepared.shape == (*size, 3)
+    np.testing.assert_allclose(
+        prepared[(size[0] - 1) // 2, (size[1] - 1) // 2], (30, 120, 230), atol=4
+    )

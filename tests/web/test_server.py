@@ -85,7 +85,10 @@ def test_a_past_visit_keeps_a_thumbnail_of_its_crop_and_not_its_frame(run, side_
     server = run.serve()
     picture = np.zeros((side_px, side_px, 3), np.uint8)
     picture[:, side_px // 2 :] = 255
-    event = replace(make_event(frame=make_frame(picture=picture)), crop=Region(0.5, 0, 1, 1))
+    event = replace(
+        make_event(frame=make_frame(picture=picture)),
+        picture=picture[:, picture.shape[1] // 2 :].copy(),
+    )
     server.send(event)
     path, held = f"/thumbnail.jpg?id={event.id}", weakref.ref(picture)
     del picture, event
