@@ -61,6 +61,8 @@ class Frame:
     boxes: Mapping[str, Region] = field(default_factory=dict)  # The visits in view, by their ids.
     taken_at: datetime | None = None  # It has no offset if the camera gave none.
     files: tuple[str, ...] = ()  # The burst or clip of a memory card that the frame belongs to.
+    id: str | None = None  # Recorded input gives its event this id at every reading.
+    is_photo: bool = False  # A photo, or a view of a burst or clip, is never gated.
 
     @property
     def picture(self) -> np.ndarray:
