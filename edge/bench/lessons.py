@@ -31,7 +31,7 @@ def taught_learner(classifier: Classifier, like: Scores, lessons: int) -> tuple[
             np.arange(learner.known) == index % max(known, 1)
         )
         embedding = centres[index] + unit(rng.normal(size=len(like.embedding)))
-        seen = Observation(embedding, logits, 0 * logits, np.zeros(len(embedding), np.float32))
+        seen = Observation(embedding, logits, 0 * logits)
         started_s = time.perf_counter()
         learner.teach(number, seen, labels[index])
         if number >= lessons - TIMED_LESSONS:

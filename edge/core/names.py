@@ -11,8 +11,12 @@ from edge.core.errors import InputError, suggest
 MAX_FOLDER_LETTERS = 48  # at four bytes a letter, still inside the usual 255-byte limit
 
 
-def _key(name: str) -> str:
-    """What is left of a name without letter case, accent encoding or the kind of space."""
+def name_key(name: str) -> str:
+    """Equal for two spellings of a name: in letter case, Unicode form, or `_` for a space.
+
+    >>> name_key("Blue_Tit") == name_key(" blue  tit")
+    True
+    """
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
@@ -32,9 +36,9 @@ class ClassNames:
         self._synonyms: dict[str, list[int]] = defaultdict(list)
         for index, label in enumerate(self.labels):
             self._exact[label].append(index)
-            self._whole[_key(label)].append(index)
-            self._first[_key(label.split(",")[0])].append(index)
-            for synonym in {_key(part) for part in label.split(",")}:
+            self._whole[name_key(label)].append(index)
+            self._first[name_key(label.split(",")[0])].append(index)
+            for synonym in {name_key(part) for part in label.split(",")}:
                 self._synonyms[synonym].append(index)
 
     @property
@@ -44,14 +48,13 @@ class ClassNames:
 
     def matches(self, name: str) -> list[int]:
         """The classes that `name` fits best, if any."""
-        key = _key(name)
-        return (
-            self._exact.get(name)
-            or self._whole.get(key)
-            or self._first.get(key)
-            or self._synonyms.get(key)
-            or self._numbered(key)
-        )
+        key = name_key(name)
+        return self.whole_matches(name) or self._first.get(key) or self._synonyms.get(key) or []
+
+    def whole_matches(self, name: str) -> list[int]:
+        """As `matches`, but one of a label's synonyms will not do."""
+        key = name_key(name)
+        return self._exact.get(name) or self._whole.get(key) or self._numbered(key)
 
     def find(self, name: str) -> int:
         """The index of the one class called `name`. `name@index` tells namesakes apart."""
@@ -71,7 +74,7 @@ class ClassNames:
     def folder_name(self, index: int) -> str:
         """A name that is safe as a folder on any system, and that `find` reads back."""
         label = self.labels[index]
-        if label == self._plain(index) and len(self._whole[_key(label)]) == 1:
+        if label == self._plain(index) and len(self._whole[name_key(label)]) == 1:
             return label
         return self._with_number(index)
 
@@ -85,4 +88,8 @@ class ClassNames:
     def _numbered(self, key: str) -> list[int]:
         number = re.search(r"@([0-9]{1,9})$", key)
         index = int(number[1]) if number else len(self.labels)
-        return [index] if index < len(self.labels) and _key(self._with_number(index)) == key else []
+        return (
+            [index]
+            if index < len(self.labels) and name_key(self._with_number(index)) == key
+            else []
+        )

@@ -6,7 +6,7 @@ that is withdrawn leaves no trace.
 
 import logging
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 
@@ -14,10 +14,10 @@ import numpy as np
 from scipy.special import logsumexp
 from threadpoolctl import ThreadpoolController
 
+from edge.core.classes import Classes, Naming
 from edge.core.errors import InputError
-from edge.core.lessons import Lesson, Observation, clean_label
-from edge.core.limits import MAX_FEATURES, MAX_LESSON_CLASSES, MAX_LESSON_SCORES, MAX_LESSONS
-from edge.core.names import ClassNames
+from edge.core.lessons import RECENT_PICTURES, Lesson, Observation, lesson_capacity
+from edge.core.limits import MAX_FEATURES, MAX_LESSON_CLASSES
 from edge.core.records import NEVER, Correction, log_softmax, unit
 from edge.decide.novelty import Examples, Novelty
 from edge.decide.ridge import ClassSums, Gram, Targets
@@ -52,7 +52,6 @@ class _Lesson:
     scores: np.ndarray  # calibrated log-probabilities
     shift: np.ndarray
     guesses: Targets  # the model's probabilities under the prior
-    centre: np.ndarray
     decided: str | None
 
 
@@ -66,11 +65,10 @@ class Learner:
         examples: Examples | None = None,
     ) -> None:
         self.known = len(labels)  # the model's own classes. Taught ones follow them
-        self.labels = tuple(labels)
-        self.revision = 0  # changes with every lesson
+        self.classes = Classes.of(labels)
         self.features = None if examples is None else examples.means.shape[1]
-        self.capacity = min(MAX_LESSONS, MAX_LESSON_SCORES // max(self.known, 1))
-        self._names, self._examples = ClassNames(labels), examples
+        self.capacity = lesson_capacity(self.known)
+        self._seen, self._centre = 0, np.zeros(1, np.float32)
         self._temperature = calibration.temperature if calibration else 1.0
         self._bias = calibration.bias if calibration else np.zeros(self.known)
         self._lessons: dict[Hashable, _Lesson] = {}  # oldest first
@@ -85,24 +83,8 @@ class Learner:
         return key in self._lessons
 
     @property
-    def vacant(self) -> list[int]:
-        """Taught classes with no lesson left. They keep the later ones at their indices."""
-        return [k for k in range(self.known, len(self.labels)) if k not in self._by_class]
-
-    @property
-    def centre(self) -> np.ndarray:
-        """The mean embedding that came with the newest lesson."""
-        return next(reversed(self._lessons.values())).centre
-
-    def resolve(self, label: object) -> str:
-        """The class that a typed label means, or the name of a new one."""
-        label = clean_label(label)
-        index = self._index(label)
-        if index not in self._by_class and len(self._by_class) >= MAX_LESSON_CLASSES:
-            raise InputError(f"Lessons may cover {MAX_LESSON_CLASSES} classes, and already do.")
-        if index is None:
-            return label
-        return self._names.unique_name(index) if index < self.known else self.labels[index]
+    def labels(self) -> tuple[str, ...]:
+        return self.classes.labels
 
     def check(self, embedding: np.ndarray) -> None:
         if embedding.ndim != 1 or not 1 <= len(embedding) <= MAX_FEATURES:
@@ -113,12 +95,23 @@ class Learner:
             raise InputError(f"Expected {self.features} features, not {len(embedding)}.")
         self.features = len(embedding)
 
+    def see(self, embeddings: np.ndarray) -> None:
+        """Take note of pictures, named or not, with a row for each and the oldest first."""
+        for direction in unit(embeddings):
+            self._seen += 1
+            step = (direction - self._centre) / min(self._seen + 2, RECENT_PICTURES)
+            self._centre = self._centre + step
+
     def teach(self, key: Hashable, seen: Observation, label: str) -> None:
         """Add a lesson, in place of any that has the same key."""
-        label = self.resolve(label)
+        label = self.classes.spelling(label)
         self.check(seen.embedding)
-        if key in self._lessons and self._lessons[key].index == self._index(label):
+        lesson = self._lesson(len(self.labels), seen)
+        index = self._place(lesson, self.classes.find(label))
+        if key in self._lessons and self._lessons[key].index == index:
             return
+        if index not in self._by_class and len(self._by_class) >= MAX_LESSON_CLASSES:
+            raise InputError(f"Lessons may cover {MAX_LESSON_CLASSES} classes, and already do.")
         self.withdraw(key)
         if len(self) >= self.capacity:
             commonest = max(self._by_class.values(), key=len)
@@ -126,8 +119,8 @@ class Learner:
         if not self._lessons:
             self._gram = Gram(len(seen.embedding))
             self._taught, self._guessed = (ClassSums(len(seen.embedding)) for _ in range(2))
-        index = self._index(label)
-        lesson = self._lesson(self._new_class(label) if index is None else index, seen)
+        self.classes = self.classes.with_taught(label)
+        lesson = replace(lesson, index=self._place(lesson, self.classes.find(label)))
         self._lessons[key] = lesson
         self._by_class.setdefault(lesson.index, {})[key] = lesson.embedding
         self._count(lesson, +1)
@@ -139,19 +132,22 @@ class Learner:
         del self._by_class[lesson.index][key]
         if not self._by_class[lesson.index]:
             del self._by_class[lesson.index]
-        self.labels = self.labels[: max([self.known - 1, *self._by_class]) + 1]
+            if lesson.index >= self.known:
+                self.classes = self.classes.without(lesson.index)
         self._count(lesson, -1)
 
-    def apply(self, lesson: Lesson) -> None:
+    def apply(self, change: Lesson | Naming) -> None:
         """Follow a history. A lesson that this model cannot take is left out."""
-        if lesson.label is None or lesson.observation is None:
-            self.withdraw(lesson.id)
-            return
-        try:
-            self.teach(lesson.id, lesson.observation, lesson.label)
-        except InputError as error:
-            self.withdraw(lesson.id)
-            log.warning("The lesson on event %s is not used. %s", lesson.id, error)
+        if isinstance(change, Naming):
+            self._follow(change)
+        elif change.label is None or change.observation is None:
+            self.withdraw(change.id)
+        else:
+            try:
+                self.teach(change.id, change.observation, change.label)
+            except InputError as error:
+                self.withdraw(change.id)
+                log.warning("The lesson on event %s is not used. %s", change.id, error)
 
     def novelty(self, embedding: np.ndarray) -> float | None:
         """From 0 to 1, or None while there are no examples to compare with."""
@@ -166,16 +162,26 @@ class Learner:
                 self._fit = self._refit()
         return self._fit
 
-    def _index(self, label: str) -> int | None:
-        if self._names.matches(label):
-            return self._names.find(label)
-        taught = (k for k in self._by_class if k >= self.known)
-        return next((k for k in taught if self.labels[k].casefold() == label.casefold()), None)
+    def _follow(self, naming: Naming) -> None:
+        """Take the new names, and file the lessons of merged classes together."""
+        before, self.classes = self.classes, self.classes.named(naming)
+        moves = {k: self.classes.follow(naming.new_name(before.name(k))) for k in self._by_class}
+        self._by_class, self._fit = {}, None
+        for key, lesson in self._lessons.items():
+            if (index := self._place(lesson, moves[lesson.index])) != lesson.index:
+                self._taught.add(lesson.embedding, {lesson.index: 1.0}, -1)
+                self._taught.add(lesson.embedding, {index: 1.0}, +1)
+                self._novelty.changed(lesson.index)
+                self._novelty.changed(index)
+                self._lessons[key] = replace(lesson, index=index)
+            self._by_class.setdefault(index, {})[key] = lesson.embedding
 
-    def _new_class(self, label: str) -> int:
-        index = min(self.vacant, default=len(self.labels))
-        self.labels = (*self.labels[:index], label, *self.labels[index + 1 :])
-        return index
+    def _place(self, lesson: _Lesson, index: int | None) -> int:
+        """Of outputs that were merged, a lesson confirms the one that the model prefers."""
+        if index is None:
+            return lesson.index
+        members = self.classes.members(index)
+        return max(members, key=lesson.scores.__getitem__) if len(members) > 1 else index
 
     def _lesson(self, index: int, seen: Observation) -> _Lesson:
         scores, guesses = seen.logits / self._temperature, {}
@@ -186,20 +192,18 @@ class Learner:
                 k: float(shares[k]) for k in np.flatnonzero(shares > SMALLEST_GUESS).tolist()
             }
         scores, shift = scores.astype(np.float16), np.maximum(seen.shift, -100).astype(np.float16)
-        return _Lesson(
-            index, unit(seen.embedding), scores, shift, guesses, seen.centre, seen.decided
-        )
+        return _Lesson(index, unit(seen.embedding), scores, shift, guesses, seen.decided)
 
     def _count(self, lesson: _Lesson, sign: int) -> None:
         self._gram.add(lesson.embedding, sign)
         self._taught.add(lesson.embedding, {lesson.index: 1.0}, sign)
         self._guessed.add(lesson.embedding, lesson.guesses, sign)
         self._novelty.changed(lesson.index)
-        self._fit, self.revision = None, self.revision + 1
+        self._fit = None
 
     def _refit(self) -> Fitted:
         judged = list(islice(reversed(self._lessons.values()), JUDGED_LESSONS))[::-1]
-        centre = self.centre.astype(float)
+        centre = self._centre + np.zeros(len(judged[0].embedding))
         ridge = self._gram.ridge(centre, PENALTY * max(1 - centre @ centre, MIN_VARIANCE))
         guessed = (k for k, _ in self._guessed.totals.most_common() if k not in self._by_class)
         classes = np.array(
@@ -262,15 +266,16 @@ class Learner:
             scores[:, known] = NEVER
             model[:, -1] = scores.max(axis=1)
             offsets[:, -1] = logsumexp(scores + shifts, axis=1) - model[:, -1]
-        columns = {self.labels[k]: column for column, k in enumerate(classes.tolist())}
-        decided = np.array([columns.get(lesson.decided or "", -1) for lesson in judged])
+        names = {lesson.decided for lesson in judged}
+        indices = {name: self.classes.follow(name) for name in names if name}
+        decided = np.array([indices.get(lesson.decided or "") for lesson in judged], float)
         others = (
             by_labels - by_guesses,
             by_labels,
             np.broadcast_to(classes >= self.known, counts.shape),
             by_labels * (classes >= self.known),
             np.log1p(counts),
-            decided[:, None] == np.arange(len(classes)),
+            decided[:, None] == [self.classes.merged.get(k, k) for k in classes.tolist()],
         )
         terms = Terms(model, *(np.pad(term, ((0, 0), (0, 1))) for term in others))
         return fit_weights(terms, offsets, labels)

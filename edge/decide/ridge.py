@@ -8,6 +8,8 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 Targets = dict[int, float]  # by class. The rest are 0
 
+MAX_WAITING = 512  # embeddings: enough for a fast matrix product, and few enough to keep
+
 
 class ClassSums:
     """Σ t·x and Σ t for each class, where t is an embedding's target for that class."""
@@ -43,17 +45,22 @@ class Gram:
 
     def add(self, embedding: np.ndarray, sign: int) -> None:
         self._waiting.append((embedding, sign))
+        if len(self._waiting) == MAX_WAITING:
+            self._add_waiting()
 
     def ridge(self, centre: np.ndarray, penalty: float) -> "Ridge":
+        self._add_waiting()
+        cross = np.outer(self._sum - self._count * centre / 2, centre)
+        scatter = self._products - cross - cross.T
+        scatter.flat[:: len(centre) + 1] += penalty
+        return Ridge(scatter, centre)
+
+    def _add_waiting(self) -> None:
         if self._waiting:
             rows, signs = (np.array(part, float) for part in zip(*self._waiting, strict=True))
             self._products += (rows.T * signs) @ rows
             self._sum, self._count = self._sum + signs @ rows, self._count + int(signs.sum())
             self._waiting = []
-        cross = np.outer(self._sum - self._count * centre / 2, centre)
-        scatter = self._products - cross - cross.T
-        scatter.flat[:: len(centre) + 1] += penalty
-        return Ridge(scatter, centre)
 
 
 class Ridge:

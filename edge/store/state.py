@@ -71,8 +71,11 @@ class SavedState:
 class Learning(Protocol):
     """What is needed of a `Decider`, whose tracker is replaced when it gains a class."""
 
-    labels: tuple[str, ...]
-    tracker: PriorTracker
+    @property
+    def labels(self) -> tuple[str, ...]: ...
+
+    @property
+    def tracker(self) -> PriorTracker: ...
 
     def restore(
         self, arrays: Mapping[str, np.ndarray], labels: Sequence[str], time_s: float | None = None

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge import Decider, InputError, PriorTracker
+from edge.core import lessons
 from edge.core.lessons import NOTHING
-from edge.decide import learner
 from edge.decide.ridge import Gram
 from tests.support.lessons import CENTRES, FEATURES, KNOWN, picture
 
@@ -122,7 +122,7 @@ def test_deciders_with_one_learner_share_lessons_and_not_priors(rng):
 
 
 def test_past_the_limit_the_commonest_class_gives_up_its_oldest_lessons(rng, monkeypatch):
-    monkeypatch.setattr(learner, "MAX_LESSONS", 10)
+    monkeypatch.setattr(lessons, "MAX_LESSONS", 10)
     decider = warmed(rng)
     [rare] = teach(decider, rng, 3, "quince", 1, looks_like=1)
     common = teach(decider, rng, 0, "apple", 20)

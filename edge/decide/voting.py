@@ -1,0 +1,39 @@
+"""From the engine's rankings of a sighting's views to the one view that speaks for it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from edge.core.classes import Classes
+from edge.core.lessons import is_nothing
+from edge.priors.tracker import Ranking
+
+
+def pooled(top: Ranking, classes: Classes) -> Ranking:
+    """The engine's ranking without its empty places, and with merged outputs added together."""
+    top = tuple(pair for pair in top if pair[0] < len(classes.labels))
+    if not (classes.merged or classes.vacant):
+        return top
+    shares = defaultdict[int, float](float)
+    for index, share in top:
+        if index not in classes.vacant:
+            shares[classes.merged.get(index, index)] += share
+    return tuple(sorted(shares.items(), key=lambda pair: -pair[1]))
+
+
+def vote(rankings: Sequence[Ranking], classes: Classes) -> int:
+    """The first of the views that name the class with the most probability over all of them.
+
+    One view speaks for the sighting, so its ranking is the engine's own and its scores replay.
+    An animal that is in one view has been there, however many are empty. So the empty views have
+    no vote, and if all are empty, the least sure of them speaks.
+    """
+    if len(rankings) == 1 or not all(rankings):
+        return 0
+    voters = [n for n, top in enumerate(rankings) if not is_nothing(classes.labels[top[0][0]])]
+    if not voters:
+        return min(range(len(rankings)), key=lambda n: rankings[n][0][1])
+    support = defaultdict[int, float](float)
+    for n in voters:
+        for index, share in rankings[n]:
+            support[index] += share
+    return max(voters, key=lambda n: support[rankings[n][0][0]])
