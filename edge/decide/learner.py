@@ -203,7 +203,9 @@ class Learner:
 
     def _refit(self) -> Fitted:
         judged = list(islice(reversed(self._lessons.values()), JUDGED_LESSONS))[::-1]
-        centre = self._centre + np.zeros(len(judged[0].embedding))
+        centre = self._centre.astype(float)
+        if self._seen < len(judged):
+            centre = np.sum([lesson.embedding for lesson in judged], 0, float) / (len(judged) + 2)
         ridge = self._gram.ridge(centre, PENALTY * max(1 - centre @ centre, MIN_VARIANCE))
         guessed = (k for k, _ in self._guessed.totals.most_common() if k not in self._by_class)
         classes = np.array(
