@@ -88,8 +88,5 @@ class ClassNames:
     def _numbered(self, key: str) -> list[int]:
         number = re.search(r"@([0-9]{1,9})$", key)
         index = int(number[1]) if number else len(self.labels)
-        return (
-            [index]
-            if index < len(self.labels) and name_key(self._with_number(index)) == key
-            else []
-        )
+        fits = index < len(self.labels) and name_key(self._with_number(index)) == key
+        return [index] if fits else []

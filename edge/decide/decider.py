@@ -21,7 +21,7 @@ from edge.priors.rules import ClassRules
 from edge.priors.tracker import PriorTracker, Ranking, rank
 
 REVIEW_BELOW = 0.5  # a decision with less confidence is more likely wrong than right
-SURELY_NOTHING = 0.75  # losing an animal costs as much as looking at three empty photos
+SURELY_NOTHING = 0.5  # with less confidence, something is more likely there than not
 LOWEST_OFFSET = -1e4  # as good as impossible, and still safe for the tracker's arithmetic
 
 
