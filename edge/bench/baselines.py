@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -107,10 +106,8 @@ def open_bare(folder: ModelFolder, backend: str, threads: int | None) -> Iterato
     shape = tuple(side.dim_value for side in picture.type.tensor_type.shape.dim)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(picture.type.tensor_type.elem_type)
     if backend == "tensorrt":
-        with TemporaryDirectory() as scratch:
-            onnx.save(model, path := Path(scratch) / "bare.onnx")
-            with closing(SynchronousEngine(path, folder.engines_path)) as engine:
-                yield BareModel(engine.run, shape, dtype, folder.preprocessing, engine.trtexec)
+        with closing(SynchronousEngine(model, folder.engines_path)) as engine:
+            yield BareModel(engine.run, shape, dtype, folder.preprocessing, engine.trtexec)
     else:
         options = onnxruntime.SessionOptions()  # as users leave them
         options.intra_op_num_threads = threads or 0

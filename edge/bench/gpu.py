@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from edge.runtime.device import find_gpu, is_rtx, version_of
 from edge.runtime.engine import Engine
@@ -35,29 +36,24 @@ class TrtexecResult:
 class SynchronousEngine:
     """A bare classifier run as NVIDIA's samples do it: copy in, enqueue, copy out, wait.
 
-    It has pinned buffers made once, and our own build settings. It has no CUDA graph, second
-    slot or mapped memory. The model has one input and one output, of fixed shapes.
+    It has pinned buffers made once, and our own build settings. It has no CUDA graph, batches
+    or mapped memory. The model has one input and one output, of fixed shapes.
     """
 
-    def __init__(self, model_path: Path, engines_path: Path) -> None:
+    def __init__(self, model: onnx.ModelProto, engines_path: Path) -> None:
         self._gpu = find_gpu()
-        self._plan = build_plan(self._gpu, model_path, engines_path)
+        self._plan = build_plan(self._gpu, model, engines_path)
         with self._gpu.active():
-            self._engine = engine = Engine(self._gpu, self._plan)
-            scores, picture = sorted(engine.names, key=engine.is_input)
-            self._buffers = {picture: engine.buffer(picture), scores: engine.buffer(scores)}
-            self._context = engine.bind(self._buffers)
+            self._engine = Engine(self._gpu, self._plan)
+            self._context = self._engine.add_context(self._engine.inputs)
 
     def run(self, batch: np.ndarray) -> np.ndarray:
         """The model's output for an input that the host has already normalised."""
-        picture, scores = self._buffers.values()
-        np.copyto(picture.host, batch)
         with self._gpu.active():
-            picture.upload(self._engine.stream)
-            self._engine.enqueue(self._context)
-            scores.download(self._engine.stream)
-            self._engine.stream.synchronize()
-        return scores.host.copy()
+            self._context.write({self._engine.inputs[0]: batch})
+            self._context.launch()
+            [scores] = self._context.results().values()
+        return scores
 
     def trtexec(self, duration_s: int = 3) -> TrtexecResult | None:
         """NVIDIA's own timing of this engine, with copies and a CUDA graph, if it can be had."""
@@ -77,7 +73,6 @@ class SynchronousEngine:
 
     def close(self) -> None:
         with self._gpu.active():
-            self._buffers.clear()
             self._engine.close()
 
 

@@ -15,7 +15,7 @@ from edge.config.mqtt import MqttConfig
 from edge.config.schema import CameraConfig, RunConfig
 from edge.core.address import redact
 from edge.core.errors import EdgeError, InputError
-from edge.core.protocols import Source, infer
+from edge.core.protocols import Source
 from edge.core.records import Frame, Fusion
 from edge.doctor.finding import Finding
 from edge.model.folder import ModelFolder
@@ -25,9 +25,8 @@ from edge.run.assembly import make_decider
 from edge.run.camera import open_camera_source
 from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.runtime.device import GpuUnavailableError, find_gpu
+from edge.runtime.driver import infer
 from edge.runtime.engine_cache import EngineCache
-from edge.runtime.gpu import TensorRtBackend
-from edge.runtime.verify import verify_engine
 
 CAMERA_WAIT_S = 30  # longer than a camera takes to give up and say why
 POLL_S = 0.05
@@ -65,7 +64,7 @@ def _model(config: RunConfig) -> Iterator[Finding]:
         folder, size = classifier.folder, classifier.folder.preprocessing
         reference = OnnxRuntimeBackend(folder.graph_path)
         grey = np.full(reference.picture_shape, 128, np.uint8)
-        scores = infer(reference, grey, Fusion(np.zeros(reference.num_classes, np.float32)))
+        scores = infer(reference, grey, Fusion(np.zeros(len(folder.labels), np.float32)))
         if not scores.are_finite:
             raise InputError(f"{folder.path} gives scores that are not finite.")
     except (EdgeError, OSError) as error:
@@ -80,19 +79,16 @@ def _model(config: RunConfig) -> Iterator[Finding]:
     except InputError as error:
         yield Finding("FAIL", "Tracker", str(error), "Edit the `tracker` section.", bad_input=True)
     if config.backend != "onnxruntime":
-        yield from _engine(folder, reference)
+        yield from _engine(folder)
 
 
-def _engine(folder: ModelFolder, reference: OnnxRuntimeBackend) -> Iterator[Finding]:
+def _engine(folder: ModelFolder) -> Iterator[Finding]:
     try:
         gpu = find_gpu()
     except GpuUnavailableError:
         return  # already reported
     try:
-        path = EngineCache(gpu, folder.graph_path, folder.engines_path).find()
-        if path is not None:
-            with closing(TensorRtBackend(gpu, path.read_bytes())) as backend:
-                verify_engine(backend, reference)
+        path = EngineCache(gpu, folder.graph_path, folder.engines_path).check()
     except (EdgeError, OSError) as error:
         fix = f"Delete {folder.engines_path}, and the next run builds it again."
         yield Finding("FAIL", "Engine", str(error), fix)

@@ -3,7 +3,6 @@
 The module is passed in as `trt`. Its flags are looked up by name, since their numbers move.
 """
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,12 @@ from typing import Any
 import onnx
 
 from edge.core.errors import InputError, RunError
-from edge.core.limits import MAX_LESSON_CLASSES
 from edge.core.storage import atomic_write
 from edge.runtime.build_progress import build_with_progress
 from edge.runtime.device import is_rtx, title_of
+from edge.runtime.engine import BATCH_SIZES
 from edge.runtime.precision import graph_precisions, network_flags, request_precisions
+from edge.runtime.split import shape_of
 from edge.runtime.trt_log import log_of
 
 WORKSPACE_BYTES = 2**30  # the default is all of the GPU's memory, which on a Jetson is the RAM
@@ -23,37 +23,37 @@ WORKSPACE_BYTES = 2**30  # the default is all of the GPU's memory, which on a Je
 
 def build_engine(
     trt: Any,
-    graph_path: Path,
+    model: onnx.ModelProto,
     timing_cache_path: Path | None = None,
     compute_capability: tuple[int, int] | None = None,
-    frame_shapes: Sequence[tuple[int, ...]] = (),
 ) -> bytes:
     """The serialised engine, in the precisions that the graph's own types state.
 
-    If the graph leaves its batch size open, each of `frame_shapes` gets an optimisation profile.
+    If the graph leaves its batch size open, each of `BATCH_SIZES` gets an optimisation profile.
     """
     trt_log = log_of(trt)
-    precisions = graph_precisions(graph_path)
     builder = trt_log.create(trt.Builder)
     network = trt_log.check(builder.create_network(network_flags(trt)), "make a network")
-    graph = _with_fixed_inputs(graph_path)
+    graph = model.SerializeToString()
     parser = trt.OnnxParser(network, trt_log.logger)  # owns the weights until the build is over
     if not parser.parse(graph):
         reasons = " ".join(str(parser.get_error(i)) for i in range(parser.num_errors))
-        raise InputError(
-            f"{title_of(trt)} cannot read {graph_path}. " + (reasons or trt_log.take_errors())
-        )
+        reasons = reasons or trt_log.take_errors()
+        raise InputError(f"{title_of(trt)} cannot read the model. {reasons}")
 
     config = trt_log.check(builder.create_builder_config(), "configure a build")
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
-    request_precisions(trt, network, config, precisions)
-    for shape in frame_shapes:
-        profile = builder.create_optimization_profile()
+    request_precisions(trt, network, config, graph_precisions(model))
+    batch, *picture_shape = shape_of(model.graph.input[0])
+    for size in () if batch else BATCH_SIZES:
+        profile, shape = builder.create_optimization_profile(), (size, *picture_shape)
         profile.set_shape("frame", shape, shape, shape)
         trt_log.check(config.add_optimization_profile(profile) >= 0, "add an optimisation profile")
     timings = None
     if is_rtx(trt):  # it times no kernels, so it has no use for a timing cache
         _target_gpu(trt, config, compute_capability)
+        if hasattr(trt.BuilderFlag, "REQUIRE_USER_ALLOCATION"):  # A CUDA graph needs it, from 1.2.
+            config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
     elif timing_cache_path is not None:
         timings = _attach_timing_cache(trt, config, timing_cache_path)
 
@@ -63,17 +63,6 @@ def build_engine(
         with suppress(OSError, RunError), atomic_write(timing_cache_path) as file:
             file.write(bytes(trt_log.check(timings.serialize(), "save its timing cache")))
     return bytes(plan)
-
-
-def _with_fixed_inputs(graph_path: Path) -> bytes:
-    """TensorRT takes an input that has a default for a constant, and its buffers have one size."""
-    model = onnx.load(graph_path)
-    inputs = {value.name: value.type.tensor_type.shape for value in model.graph.input}
-    for weight in [weight for weight in model.graph.initializer if weight.name in inputs]:
-        model.graph.initializer.remove(weight)
-    if "correction" in inputs:
-        inputs["correction"].dim[0].dim_value = MAX_LESSON_CLASSES + 1
-    return model.SerializeToString()
 
 
 def _attach_timing_cache(trt: Any, config: Any, path: Path) -> Any:

@@ -1,66 +1,76 @@
-"""The fused graph on the CPU, through ONNX Runtime."""
+"""The graph on the CPU, through ONNX Runtime."""
 
-from collections.abc import Mapping
+import math
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
-from edge.core.errors import InputError, RunError
 from edge.core.records import Fusion, Scores
-from edge.runtime.tensors import FusionInputs, check_names, put, scores_of
+from edge.runtime.driver import OldCalls, Ticket
+from edge.runtime.split import Session, SplitGraph
+from edge.runtime.tensors import FusionInputs, Tensors, put, row_of, scores_of
 
-FATAL_ONLY = 4  # ONNX Runtime also logs each error that it raises, and once is enough
-
-
-def open_session(graph: str | bytes, threads: int | None) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = FATAL_ONLY
-    options.intra_op_num_threads = threads or 0  # 0 is one a physical core
-    # x86 processors without VNNI saturate in the fastest INT8 kernels, and lose accuracy.
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+LANES = 2  # More inferences at a time would crowd each other out of the cache.
+BATCH_PIXELS = 8 * 96 * 96  # A larger picture keeps the processor busy by itself.
+# An inference empties the caches, after which a tracker's step costs four times as much. So the
+# lanes wake the loop once for this many pictures.
+MAX_BATCH = 8
+WORTH_A_LANE_S = 0.001  # A quicker inference costs less than handing it to another thread.
 
 
-def run(
-    session: onnxruntime.InferenceSession, inputs: Mapping[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    names = [output.name for output in session.get_outputs()]
-    try:
-        return dict(zip(names, session.run(names, inputs), strict=True))
-    except Exception as error:
-        raise RunError(f"ONNX Runtime failed on a picture: {error}") from error
-
-
-class OnnxRuntimeBackend:
-    """Does all of a picture's work in `launch`, so the frame is free again when it returns."""
+class OnnxRuntimeBackend(OldCalls):
+    """Scores on the caller's thread or, for recorded input to a slow model, on two lanes."""
 
     name = "onnxruntime"
-    loads_ahead = 0  # a picture would only grow stale
 
-    def __init__(self, graph_path: Path, threads: int | None = None) -> None:
-        try:
-            self._session = session = open_session(str(graph_path), threads)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise InputError(f"Cannot load {graph_path}. Export it again. ({error})") from error
-        tensors = session.get_inputs() + session.get_overridable_initializers()
-        shapes = {x.name: tuple(x.shape) for x in tensors + session.get_outputs()}
-        check_names(shapes, graph_path)
-        self.graph_path, self.picture_shape = graph_path, shapes["frame"][1:]
-        self._fusion = FusionInputs(shapes)
-        self.num_classes, self.features = self._fusion.num_classes, self._fusion.features
-        self._inputs = {"frame": np.zeros(shapes["frame"], np.uint8)}
-        self._outputs: dict[str, np.ndarray] = {}
+    def __init__(self, graph_path: Path, threads: int | None = None, recorded: bool = False):
+        graph, threads = SplitGraph(graph_path), threads or len(os.sched_getaffinity(0))
+        self.picture_shape, self._fusion = graph.shapes["frame"][1:], FusionInputs(graph.shapes)
+        self._ranking = Session(graph.ranking, threads=1)
+        self._learnt: Tensors = {}
+        overlap = recorded and threads >= LANES
+        threads -= LANES - 1 if overlap else 0  # The lanes share the session's other threads.
+        fitting = min(BATCH_PIXELS // math.prod(self.picture_shape[:2]), MAX_BATCH)
+        batched = graph.batch_session(threads) if fitting > 1 else None
+        self._scorer = batched or Session(graph.scorer, threads)
+        self.batch = self.ahead = self._at_once = fitting if batched else 1
+        self._lanes = None
+        if overlap and self._inference_s() > WORTH_A_LANE_S:
+            self._lanes = ThreadPoolExecutor(LANES, "classifier")
+            self.batch = MAX_BATCH
+            self.ahead = MAX_BATCH + max(MAX_BATCH, 2 * LANES * self._at_once)
 
-    def load(self, picture: np.ndarray) -> None:
-        put(self._inputs["frame"], picture)
-
-    def launch(self, fusion: Fusion) -> None:
-        self._inputs |= self._fusion.changes(fusion)
-        self._outputs = run(self._session, self._inputs)
-
-    def collect(self) -> Scores:
-        return scores_of(self._outputs)
+    def submit(self, pictures: Sequence[np.ndarray]) -> list[Ticket]:
+        put(frames := np.empty((len(pictures), *self.picture_shape), np.uint8), pictures)
+        if self._lanes is None:
+            scored = self._scorer.run({"frame": frames})
+            return [partial(self._rank, scored, row) for row in range(len(frames))]
+        parts = np.split(frames, range(self._at_once, len(frames), self._at_once))
+        runs = [self._lanes.submit(self._scorer.run, {"frame": part}) for part in parts]
+        return [partial(self._await, runs, number) for number in range(len(frames))]
 
     def close(self) -> None:
-        """ONNX Runtime holds nothing that must be released in order."""
+        if self._lanes:
+            self._lanes.shutdown(cancel_futures=True)
+
+    def _await(self, runs: list[Future[Tensors]], number: int, fusion: Fusion) -> Scores:
+        wait(runs[-1:])
+        part, row = divmod(number, self._at_once)
+        return self._rank(runs[part].result(), row, fusion)
+
+    def _rank(self, batch: Tensors, row: int, fusion: Fusion) -> Scores:
+        scored = row_of(batch, row)
+        self._learnt |= self._fusion.changes(fusion)
+        return scores_of(scored | self._ranking.run(scored | self._learnt))
+
+    def _inference_s(self) -> float:
+        feed = {"frame": np.zeros((1, *self.picture_shape), np.uint8)}
+        self._scorer.run(feed)  # The first run also allocates.
+        started_s = time.thread_time()
+        self._scorer.run(feed)
+        return time.thread_time() - started_s

@@ -1,63 +1,31 @@
-"""Engines on disk: one for each graph, TensorRT version and GPU, saved only once it has passed.
+"""Engines on disk: a pair for each graph, TensorRT version and GPU, saved once it has passed.
 
-A file is a plain TensorRT plan, named `<version>-<GPU>.<graph digest>.<checksum>.engine`. The
-checksum is there because TensorRT will load a plan whose weights an SD card has damaged. The two
-parts of the graph that take batches end in `.scorer` and `.ranking`.
+The model is `<version>-<GPU>.<graph digest>.<checksum>.engine`, and the ranking ends in `.ranking`.
+Each is a plain TensorRT plan. The checksum is there because TensorRT will load a plan whose
+weights an SD card has damaged.
 """
 
 import hashlib
 import logging
 import re
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import onnx
 
-from edge.core.errors import InputError, RunError
+from edge.core.errors import EdgeError, InputError, RunError
 from edge.core.storage import atomic_write, check_writable
 from edge.runtime.build import build_engine
-from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.runtime.device import Gpu
 from edge.runtime.engine import UnloadableEngineError
 from edge.runtime.gpu import TensorRtBackend
-from edge.runtime.gpu_batched import BATCH_SIZES, BatchedTensorRtBackend
 from edge.runtime.split import SplitGraph
-from edge.runtime.verify import verify_engine
+from edge.runtime.verify import UnfitEngineError, verify_engine
 
 log = logging.getLogger(__name__)
 
-RECIPE = b"1"  # raise it when the build's settings change, and every engine is built again
-
-
-class PlanFile:
-    """The one saved plan of its kind, which the `suffix` names, for a graph on a GPU."""
-
-    def __init__(self, gpu: Gpu, folder: Path, graph_digest: str, suffix: str) -> None:
-        self._folder, self._tag, self._suffix = folder, _tag(gpu), suffix
-        self._stem = f"{self._tag}.{graph_digest}"
-
-    def find(self) -> Path | None:
-        """The saved engine, if there is a whole one."""
-        for path in self._folder.glob(f"{self._stem}.*.{self._suffix}"):
-            if path == self._path_of(path.read_bytes()):
-                return path
-            log.warning("The engine %s is damaged.", path)
-        return None
-
-    def save(self, plan: bytes) -> None:
-        path = self._path_of(plan)
-        try:
-            with atomic_write(path) as file:
-                file.write(plan)
-        except OSError as error:
-            raise RunError(f"Cannot save the engine {path}: {error.strerror}.") from error
-        for superseded in set(self._folder.glob(f"{self._tag}.*.{self._suffix}")) - {path}:
-            superseded.unlink(missing_ok=True)
-
-    def _path_of(self, plan: bytes) -> Path:
-        return self._folder / f"{self._stem}.{_digest(plan)}.{self._suffix}"
+RECIPE = b"2"  # Raise it when the build's settings change, and every engine is built again.
 
 
 class EngineCache:
@@ -66,68 +34,83 @@ class EngineCache:
     def __init__(self, gpu: Gpu, graph_path: Path, folder: Path) -> None:
         self._gpu, self._graph_path, self._folder = gpu, graph_path, folder
         try:
-            digest = _digest(RECIPE + graph_path.read_bytes())
+            self._stem = f"{_tag(gpu)}.{_digest(RECIPE + graph_path.read_bytes())}"
         except OSError as error:
             raise InputError(f"Cannot read {graph_path}: {error.strerror}.") from error
-        self._whole, *self._parts = (
-            PlanFile(gpu, folder, digest, suffix) for suffix in ("engine", "scorer", "ranking")
-        )
 
-    def find(self) -> Path | None:
-        """The saved engine of the whole graph, if there is one."""
-        return self._whole.find()
+    def find(self, suffix: str = "engine") -> Path | None:
+        """The saved file of that kind, if there is a whole one."""
+        for path in self._folder.glob(f"{self._stem}.*.{suffix}"):
+            if path == self._path_of(suffix, path.read_bytes()):
+                return path
+            log.warning("The engine %s is damaged.", path)
+        return None
 
-    def open(self) -> TensorRtBackend:
-        """A backend on the saved engine, or on a new one if that is missing or unusable."""
-        if path := self.find():
+    def open(self, recorded: bool = False) -> TensorRtBackend:
+        """A backend on the saved engines, or on new ones if those are missing or unusable."""
+        if plans := self._saved_plans():
             try:
-                return TensorRtBackend(self._gpu, path.read_bytes())
+                return TensorRtBackend(self._gpu, *plans, recorded)
             except UnloadableEngineError as error:
-                log.warning("The engine %s is stale. %s", path, str(error))
-        return self._build()
+                log.warning("The engine in %s is stale. %s", self._folder, str(error))
+        return TensorRtBackend(self._gpu, *self._build(), recorded)
 
-    def open_batched(self, live: bool) -> BatchedTensorRtBackend | None:
-        """Likewise for batches. None if the model has a batch of 1 built in."""
-        scorer, ranking = (part.find() for part in self._parts)
-        if scorer and ranking:
-            with suppress(UnloadableEngineError):
-                plans = scorer.read_bytes(), ranking.read_bytes()
-                return BatchedTensorRtBackend(self._gpu, *plans, live)
+    def check(self) -> Path | None:
+        """The saved engine, if there is one, once it has passed its check again."""
+        if plans := self._saved_plans():
+            self._verify(SplitGraph(self._graph_path), *plans)
+        return self.find() if plans else None
+
+    def _saved_plans(self) -> tuple[bytes, bytes] | None:
+        if refusal := self.find("refused"):
+            raise UnfitEngineError(f"{refusal.read_text()} To try again, delete {refusal}.")
+        scorer, ranking = self.find("engine"), self.find("ranking")
+        return (scorer.read_bytes(), ranking.read_bytes()) if scorer and ranking else None
+
+    def _build(self) -> tuple[bytes, bytes]:
         graph = SplitGraph(self._graph_path)
-        if graph.batch_session(threads=None) is None:
-            return None
-        shapes = [(size, *graph.shapes["frame"][1:]) for size in BATCH_SIZES]
-        plans = self._build_part(graph.batch_scorer(), shapes), self._build_part(graph.ranking, [])
-        reference = OnnxRuntimeBackend(self._graph_path)
-        with closing(BatchedTensorRtBackend(self._gpu, *plans, live=True)) as backend:
-            for size in BATCH_SIZES:
-                verify_engine(backend, reference, at_once=size)
-        for part, plan in zip(self._parts, plans, strict=True):
-            part.save(plan)
-        return BatchedTensorRtBackend(self._gpu, *plans, live)
-
-    def _build(self) -> TensorRtBackend:
-        reference = OnnxRuntimeBackend(self._graph_path)  # refuses a bad graph before a long build
-        plan = build_plan(self._gpu, self._graph_path, self._folder)
-        backend = TensorRtBackend(self._gpu, plan)
+        ranking, scorer = build_plan(self._gpu, graph.fixed_ranking(), self._folder), None
+        if graph.batch_session():
+            try:
+                scorer = self._build_scorer(graph, graph.batch_scorer(), ranking)
+            except EdgeError as error:
+                log.warning("Running one picture at a time, because batches failed. %s", str(error))
         try:
-            error = verify_engine(backend, reference)
-            log.info("It matches the ONNX graph to %.2g%% of the scores' range.", 100 * error)
-            self._whole.save(plan)
-        except BaseException:
-            backend.close()
+            scorer = scorer or self._build_scorer(graph, graph.scorer, ranking)
+        except UnfitEngineError as error:
+            self._save({"refused": str(error).encode()})
             raise
-        return backend
+        self._save({"ranking": ranking, "engine": scorer})
+        return scorer, ranking
 
-    def _build_part(self, part: onnx.ModelProto, frame_shapes: list[tuple[int, ...]]) -> bytes:
-        with TemporaryDirectory() as scratch:
-            onnx.save(part, path := Path(scratch, "part.onnx"))
-            return build_plan(self._gpu, path, self._folder, frame_shapes)
+    def _build_scorer(self, graph: SplitGraph, model: onnx.ModelProto, ranking: bytes) -> bytes:
+        log.info("Building an engine with %s. This can take several minutes.", self._gpu)
+        scorer = build_plan(self._gpu, model, self._folder)
+        error = self._verify(graph, scorer, ranking)
+        log.info("It matches the ONNX graph to %.2g%% of the scores' range.", 100 * error)
+        return scorer
+
+    def _verify(self, graph: SplitGraph, scorer: bytes, ranking: bytes) -> float:
+        with closing(TensorRtBackend(self._gpu, scorer, ranking)) as backend:
+            return verify_engine(backend, graph, backend.batch_sizes)
+
+    def _save(self, files: Mapping[str, bytes]) -> None:
+        """Write these files, by their suffixes, in place of this GPU's earlier ones."""
+        paths = {self._path_of(suffix, content): content for suffix, content in files.items()}
+        for path, content in paths.items():
+            try:
+                with atomic_write(path) as file:
+                    file.write(content)
+            except OSError as error:
+                raise RunError(f"Cannot save the engine {path}: {error.strerror}.") from error
+        for superseded in set(self._folder.glob(f"{_tag(self._gpu)}.*.*.*")) - paths.keys():
+            superseded.unlink(missing_ok=True)
+
+    def _path_of(self, suffix: str, content: bytes) -> Path:
+        return self._folder / f"{self._stem}.{_digest(content)}.{suffix}"
 
 
-def build_plan(
-    gpu: Gpu, graph_path: Path, folder: Path, frame_shapes: Sequence[tuple[int, ...]] = ()
-) -> bytes:
+def build_plan(gpu: Gpu, model: onnx.ModelProto, folder: Path) -> bytes:
     """Build with the timing cache in `folder`, once sure that the minutes will not be wasted."""
     timings_path = folder / f"{_tag(gpu)}.timings"
     try:
@@ -137,9 +120,8 @@ def build_plan(
             f"Cannot save an engine in {folder}. Make it writable, or run once as a user who can "
             f"write there. ({error})"
         ) from error
-    log.info("Building an engine with %s. This can take several minutes.", gpu)
     with gpu.active():
-        return build_engine(gpu.trt, graph_path, timings_path, gpu.compute_capability, frame_shapes)
+        return build_engine(gpu.trt, model, timings_path, gpu.compute_capability)
 
 
 def _tag(gpu: Gpu) -> str:

@@ -5,13 +5,10 @@ those that the builder's flags allow, so there the FP32 parts have to be pinned.
 """
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import DecodeError
 
-from edge.core.errors import InputError
 from edge.core.records import Precision
 from edge.runtime.device import version_of
 
@@ -19,12 +16,9 @@ FP32_PREFIX = "edge/"  # the names of the normalisation and fusion nodes
 STRONG_TYPING_FROM = (10, 12)  # the flag is older, but NVIDIA calls it complete from here
 
 
-def graph_precisions(graph_path: Path) -> set[Precision]:
+def graph_precisions(model: onnx.ModelProto) -> set[Precision]:
     """Every precision that the graph computes in."""
-    try:
-        graph = onnx.load(graph_path, load_external_data=False).graph
-    except (OSError, DecodeError) as error:
-        raise InputError(f"Cannot load {graph_path}. Export it again. ({error})") from error
+    graph = model.graph
     found: set[Precision] = {"fp32"}
     cast_types = [a.i for node in graph.node for a in node.attribute if a.name == "to"]
     if onnx.TensorProto.FLOAT16 in [*cast_types, *(w.data_type for w in graph.initializer)]:

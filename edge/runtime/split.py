@@ -1,68 +1,107 @@
-"""The fused graph in two parts, so that the first can take a batch.
+"""The fused graph in two parts: the scorer, which can take a batch, and the ranking."""
 
-The logits and the embedding do not depend on what has been learnt. Only the last few nodes do, and
-they run for one picture at a time. So each has its own camera's prior, as of that moment.
-"""
-
-from contextlib import suppress
+import logging
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 
-from edge.core.errors import InputError
+from edge.core.errors import InputError, RunError
+from edge.core.limits import MAX_LESSON_CLASSES
 from edge.core.samples import sample_pictures
-from edge.runtime.cpu import open_session, run
-from edge.runtime.tensors import check_names
+from edge.runtime.tensors import SCORED, Tensors, check_names
 
-BATCH_TOLERANCE = 1e-4  # of the outputs' range: only the order of additions may differ
+log = logging.getLogger(__name__)
+
+FATAL_ONLY = 4  # ONNX Runtime also logs each error that it raises, and once is enough.
+BATCH_TOLERANCE = 1e-4  # This share of the outputs' range allows another order of additions.
+
+
+class Session:
+    """A graph in ONNX Runtime."""
+
+    def __init__(self, model: onnx.ModelProto, threads: int | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = FATAL_ONLY
+        options.intra_op_num_threads = threads or 0
+        # Between two pictures, a spinning thread would take a core from the decoder.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # x86 processors without VNNI saturate in the fastest INT8 kernels, and lose accuracy.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        self._outputs = [output.name for output in model.graph.output]
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise InputError(f"Cannot load the model. Export it again. ({error})") from error
+
+    def run(self, inputs: Tensors) -> Tensors:
+        try:
+            return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+        except Exception as error:
+            raise RunError(f"ONNX Runtime failed on a picture: {error}") from error
 
 
 class SplitGraph:
     def __init__(self, graph_path: Path) -> None:
         try:
             model = onnx.load(graph_path)
-        except Exception as error:  # from the file system or from protobuf
+        except Exception as error:  # It may come from the file system or from protobuf.
             raise InputError(f"Cannot load {graph_path}. Export it again. ({error})") from error
-        self.shapes = {x.name: _shape(x) for x in (*model.graph.input, *model.graph.output)}
+        self.shapes = {x.name: shape_of(x) for x in (*model.graph.input, *model.graph.output)}
         check_names(self.shapes, graph_path)
-        middle = [name for name in ("logits", "embedding") if name in self.shapes]
+        scored = [name for name in SCORED if name in self.shapes]
         learnt = [x.name for x in model.graph.input if x.name != "frame"]
-        extractor = onnx.utils.Extractor(model)
-        self.ranking = extractor.extract_model(
-            middle + learnt, ["top_indices", "top_probabilities"]
-        )
-        self.scorer = extractor.extract_model(["frame"], middle)
+        extract = onnx.utils.Extractor(model).extract_model
+        self.scorer = extract(["frame"], scored)
+        self.ranking = extract(scored + learnt, ["top_indices", "top_probabilities"])
+        weights = self.ranking.graph.initializer
+        for default in [weight for weight in weights if weight.name in learnt]:
+            weights.remove(default)  # TensorRT takes an input that has a default for a constant.
+
+    def fixed_ranking(self) -> onnx.ModelProto:
+        """The ranking with room for every lesson, since a GPU's buffers have one size."""
+        ranking = _copy(self.ranking)
+        for value in ranking.graph.input:
+            if value.name == "correction":
+                value.type.tensor_type.shape.dim[0].dim_value = MAX_LESSON_CLASSES + 1
+        return ranking
 
     def batch_scorer(self) -> onnx.ModelProto:
         """The scorer with its batch size left open."""
-        scorer = onnx.ModelProto()
-        scorer.CopyFrom(self.scorer)
-        del scorer.graph.value_info[:]
+        scorer = _copy(self.scorer)
         for value in (*scorer.graph.input, *scorer.graph.output):
             value.type.tensor_type.shape.dim[0].dim_param = "batch"
         return scorer
 
-    def batch_session(self, threads: int | None) -> onnxruntime.InferenceSession | None:
+    def batch_session(self, threads: int | None = None) -> Session | None:
         """None if the model has a batch of 1 built in, which is found out by trying."""
-        with suppress(Exception):
-            session = open_session(self.batch_scorer().SerializeToString(), threads)
-            if _batches_alike(session, np.stack(sample_pictures(*self.shapes["frame"][1:3]))):
-                return session
-        return None
+        frames = np.stack(sample_pictures(*self.shapes["frame"][1:3]))
+        try:
+            session = Session(self.batch_scorer(), threads)
+            alone = [session.run({"frame": frame[None]}) for frame in frames]
+            for name, together in session.run({"frame": frames}).items():
+                apart = np.concatenate([outputs[name] for outputs in alone])
+                tolerance = BATCH_TOLERANCE * np.ptp(apart)
+                if together.shape != apart.shape or not np.allclose(together, apart, 0, tolerance):
+                    raise RunError(f"A picture's {name} would depend on the rest of its batch.")
+        except (InputError, RunError) as error:
+            reason = " ".join(str(error.__cause__ or error).split())
+            log.info("The model takes one picture at a time, since a batch fails. (%.300s)", reason)
+            return None
+        return session
 
 
-def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
+def shape_of(value: onnx.ValueInfoProto) -> tuple[int, ...]:
+    """The sizes of a value's axes, with 0 for one that is left open."""
     return tuple(axis.dim_value for axis in value.type.tensor_type.shape.dim)
 
 
-def _batches_alike(session: onnxruntime.InferenceSession, frames: np.ndarray) -> bool:
-    alone = [run(session, {"frame": frame[None]}) for frame in frames]
-    for name, together in run(session, {"frame": frames}).items():
-        apart = np.concatenate([outputs[name] for outputs in alone])
-        if together.shape != apart.shape:
-            return False
-        if not np.abs(together - apart).max() <= BATCH_TOLERANCE * np.ptp(apart):
-            return False
-    return True
+def _copy(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy without the inferred shapes, which a change to its inputs would contradict."""
+    twin = onnx.ModelProto()
+    twin.CopyFrom(model)
+    del twin.graph.value_info[:]
+    return twin

@@ -1,6 +1,6 @@
 """The fused graph's inputs and outputs, which every backend binds by name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +10,13 @@ from edge.core.records import NEVER, Fusion, Scores
 
 # A version 1 graph has no embedding and takes no lessons. A bare backbone's has no logits.
 LIMITS = {"correction_floor": NEVER, "correction_ceiling": -NEVER}  # with their neutral values
+SCORED = ("logits", "embedding")  # The model gives these, and the ranking takes them.
 ALWAYS = {"frame", "top_indices", "top_probabilities"}
 WITH_CLASSES = {"logits", "log_prior", "inverse_temperature"}
 WITH_LESSONS = {"embedding", "taught_log_prior", "correction", "correction_rows", *LIMITS}
-OUTPUTS = ("logits", "top_indices", "top_probabilities", "embedding")
 
 Shapes = Mapping[str, tuple[int, ...]]
+Tensors = dict[str, np.ndarray]
 
 _NO_LOGITS = np.zeros((1, 0), np.float32)
 
@@ -26,7 +27,11 @@ def check_names(names: Iterable[str], graph_path: Path) -> None:
         raise InputError(f"{graph_path} is not a fused graph. Make one with `edge export`.")
 
 
-def scores_of(outputs: Mapping[str, np.ndarray]) -> Scores:
+def row_of(batch: Tensors, row: int) -> Tensors:
+    return {name: values[row : row + 1] for name, values in batch.items()}
+
+
+def scores_of(outputs: Tensors) -> Scores:
     embedding = outputs["embedding"][0] if "embedding" in outputs else None
     ranking = outputs["top_indices"][0], outputs["top_probabilities"][0]
     return Scores(outputs.get("logits", _NO_LOGITS)[0], *ranking, embedding)
@@ -41,9 +46,9 @@ class FusionInputs:
         self._shapes = shapes
         self._last: Fusion | None = None
 
-    def changes(self, fusion: Fusion) -> dict[str, np.ndarray]:
+    def changes(self, fusion: Fusion) -> Tensors:
         """`correction` has only the rows that are in use."""
-        last, known, inputs = self._last, self.num_classes, dict[str, np.ndarray]()
+        last, known, inputs = self._last, self.num_classes, Tensors()
         correction = fusion.correction
         if correction and not self.features:
             raise InputError("This model folder cannot take lessons. Export the model again.")
@@ -75,10 +80,11 @@ class FusionInputs:
         return {name: values for name, values in inputs.items() if name in self._shapes}
 
 
-def put(tensor: np.ndarray, values: np.ndarray) -> None:
-    """Fill a batch of one. NumPy alone would spread a grey picture, or truncate a float one."""
-    if values.shape != tensor.shape[1:] or not np.can_cast(values.dtype, tensor.dtype, "same_kind"):
-        raise InputError(
-            f"The model takes {tensor.dtype} {tensor.shape[1:]}, not {values.dtype} {values.shape}."
-        )
-    tensor[0] = values
+def put(frames: np.ndarray, pictures: Sequence[np.ndarray]) -> None:
+    """Fill the first rows. NumPy alone would spread a grey picture, or truncate a float one."""
+    for row, picture in enumerate(pictures):
+        if (picture.dtype, picture.shape) != (frames.dtype, frames.shape[1:]):
+            raise InputError(
+                f"The model takes uint8 {frames.shape[1:]}, not {picture.dtype} {picture.shape}."
+            )
+        frames[row] = picture

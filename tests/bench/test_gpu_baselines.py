@@ -26,8 +26,7 @@ def bare(tmp_path):
     model = onnx.load(colour_onnx(tmp_path / "bare.onnx"))
     for value in (*model.graph.input, *model.graph.output):
         value.type.tensor_type.shape.dim[0].dim_value = 1
-    onnx.save(model, tmp_path / "bare.onnx")
-    return tmp_path / "bare.onnx"
+    return model
 
 
 @pytest.fixture

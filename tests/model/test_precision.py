@@ -8,6 +8,7 @@ from onnx import TensorProto, numpy_helper
 from edge.core.samples import sample_pictures
 from edge.model.check import fused_logits
 from edge.runtime.build import build_engine
+from edge.runtime.split import SplitGraph
 from edge.training.export import export
 from tests.support.models import colour_photos, resnet18
 
@@ -32,7 +33,8 @@ def weights_of(graph):
 
 def test_tensorrt_builds_each_precision_with_weights_of_that_size(folders):
     trt = pytest.importorskip("tensorrt_rtx")
-    size = {name: len(build_engine(trt, folder.graph_path)) for name, folder in folders.items()}
+    scorers = {name: SplitGraph(folder.graph_path).scorer for name, folder in folders.items()}
+    size = {name: len(build_engine(trt, scorer)) for name, scorer in scorers.items()}
     assert size["fp32"] > 4 * 11e6  # ResNet-18 has 11 million weights
     assert size["fp16"] < 0.6 * size["fp32"]
     assert size["int8"] < 0.4 * size["fp32"]

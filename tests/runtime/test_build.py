@@ -10,9 +10,10 @@ from PIL import Image
 
 from edge.core.errors import InputError, RunError
 from edge.runtime import build_progress, prepare_engine
-from edge.runtime.build import _with_fixed_inputs, build_engine
+from edge.runtime.build import build_engine
 from edge.runtime.build_progress import BuildProgress
 from edge.runtime.precision import fp32_layers, network_flags
+from edge.runtime.split import SplitGraph
 from edge.runtime.trt_log import log_of
 from edge.training.export import export
 from tests.support.gpu import gpu_double, require_real_gpu
@@ -43,14 +44,18 @@ def rtx():
     return pytest.importorskip("tensorrt_rtx")
 
 
+def scorer(graph):
+    return SplitGraph(graph).batch_scorer()
+
+
 def build_on(release, graph, engines):
     with gpu_double(release) as gpu:
         prepare_engine(graph, engines)
-    return gpu.script.builds[0]
+    return gpu.script.builds[-1]
 
 
 def arithmetic_of_ours(graph):
-    nodes = onnx.load(graph).graph.node
+    nodes = scorer(graph).graph.node
     ours = {n.name for n in nodes if n.name.startswith("edge/")}
     return ours - {n.name for n in nodes if n.op_type in ("Cast", "Identity")}
 
@@ -68,7 +73,8 @@ def test_older_releases_are_told_each_precision(release, graph, fp16_graph, int8
 def test_newer_releases_go_by_the_graphs_types(release, fp16_graph, int8_graph, engines):
     for graph in (fp16_graph, int8_graph):
         build = build_on(release, graph, engines)
-        assert (build.strongly_typed, build.flags, build.pinned) == (True, set(), set())
+        flags = {"REQUIRE_USER_ALLOCATION"} if release == "rtx" else set()
+        assert (build.strongly_typed, build.flags, build.pinned) == (True, flags, set())
 
 
 @pytest.mark.parametrize(("release", "line"), [("8.6", " s\n"), ("10.3", "Timing kernels 1/3")])
@@ -115,14 +121,14 @@ def test_a_resnet_passes_its_check_on_a_real_gpu(precision, photos, tmp_path):
 def test_the_real_builder_reports_its_phases(rtx, graph, monkeypatch):
     phases = []
     monkeypatch.setattr(BuildProgress, "phase_finish", lambda _, name: phases.append(name))
-    assert build_engine(rtx, graph)
+    assert build_engine(rtx, scorer(graph))
     assert "Building engine" in phases
 
 
 def test_the_real_builder_targets_the_given_gpu(rtx, graph, fp16_graph):
-    assert build_engine(rtx, fp16_graph, compute_capability=(7, 5))
+    assert build_engine(rtx, scorer(fp16_graph), compute_capability=(7, 5))
     with pytest.raises(RunError, match="Turing"):  # which it has no FP32 matrix product for
-        build_engine(rtx, graph, compute_capability=(7, 5))
+        build_engine(rtx, scorer(graph), compute_capability=(7, 5))
 
 
 def test_pins_fall_on_our_layers_of_a_really_parsed_network(rtx, fp16_graph):
@@ -130,20 +136,17 @@ def test_pins_fall_on_our_layers_of_a_really_parsed_network(rtx, fp16_graph):
     builder = rtx.Builder(logger)
     network = builder.create_network(network_flags(rtx))
     parser = rtx.OnnxParser(network, logger)
-    graph = _with_fixed_inputs(fp16_graph)
+    graph = scorer(fp16_graph).SerializeToString()
     assert parser.parse(graph)
     pinned = {layer.name for layer in fp32_layers(rtx, network)}
     nodes = {node.name for node in onnx.load(fp16_graph).graph.node}
     assert pinned & nodes == arithmetic_of_ours(fp16_graph)
 
 
-def test_the_real_parsers_and_builders_reasons_reach_the_user(rtx, graph, tmp_path):
-    unknown, unbounded = onnx.load(graph), onnx.load(graph)
+def test_the_real_parsers_and_builders_reasons_reach_the_user(rtx, graph):
+    unknown = scorer(graph)
     unknown.graph.node[1].op_type = "Mystery"
-    unbounded.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
-    onnx.save(unknown, tmp_path / "unknown.onnx")
-    onnx.save(unbounded, tmp_path / "unbounded.onnx")
     with pytest.raises(InputError, match="Mystery"):
-        build_engine(rtx, tmp_path / "unknown.onnx")
+        build_engine(rtx, unknown)
     with pytest.raises(RunError, match="optimization profile"):
-        build_engine(rtx, tmp_path / "unbounded.onnx")
+        build_engine(rtx, SplitGraph(graph).ranking)  # Its number of lessons is left open.

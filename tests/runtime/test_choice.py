@@ -27,7 +27,7 @@ def chosen(graph, engines, name="auto"):
 def test_auto_prefers_tensorrt_and_says_how_it_runs(graph, engines, caplog):
     with gpu_double("10.3", name="Orin", integrated=True):
         assert chosen(graph, engines) == "tensorrt"
-    assert "TensorRT 10.3.0 on Orin (CUDA graph, mapped memory)" in caplog.text
+    assert "TensorRT 10.3.0 on Orin (CUDA graph, mapped memory, batches of up to 8)" in caplog.text
 
 
 def test_asking_for_onnxruntime_leaves_the_gpu_alone(graph, engines):

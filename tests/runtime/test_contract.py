@@ -1,23 +1,22 @@
 """What every backend must do: ONNX Runtime, TensorRT over the doubles, and a real GPU."""
 
 from contextlib import ExitStack, closing
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy.special import softmax
 
 from edge.core.errors import InputError
-from edge.core.protocols import infer
 from edge.core.records import Correction, Fusion
-from edge.runtime import open_backend, prepare_engine
-from edge.runtime.engine_cache import EngineCache
-from edge.runtime.gpu import TensorRtBackend
+from edge.runtime import cpu, open_backend
+from edge.runtime.driver import infer
+from edge.runtime.engine import Context
 from tests.support.gpu import gpu_double, require_real_gpu
 from tests.support.models import COLOUR_GAIN
 from tests.support.tensorrt_double import RELEASES
 
-PATHS, MEMORIES = ("graph", "plain", "batched"), ("copied", "mapped")
+PATHS, MEMORIES = ("graph", "plain", "recorded"), ("copied", "mapped")
 SETUPS = [
     "onnxruntime",
     "overlapped",
@@ -38,25 +37,23 @@ def real_engines(tmp_path_factory):
 def backend(request, graph, engines, real_engines, monkeypatch):
     with ExitStack() as stack:
         if request.param in ("onnxruntime", "overlapped"):
+            monkeypatch.setattr(cpu, "WORTH_A_LANE_S", -1)
             backend = open_backend(graph, engines, "onnxruntime", 2, request.param == "overlapped")
             yield stack.enter_context(closing(backend))
             return
         release, path, memory = request.param.split("-")
         if release == "real":
-            gpu = require_real_gpu()
+            engines, gpu = real_engines, require_real_gpu()
             monkeypatch.setattr(gpu, "integrated", memory == "mapped")  # any GPU can map memory
-            if path == "batched":
-                backend = EngineCache(gpu, graph, real_engines).open_batched(live=True)
-            else:
-                plan = prepare_engine(graph, real_engines).read_bytes()
-                backend = TensorRtBackend(gpu, plan, capture=path == "graph")
+            if path == "plain":
+                monkeypatch.setattr(Context, "capture", lambda *_: None)
         else:
             double = stack.enter_context(gpu_double(release, integrated=memory == "mapped"))
             double.script.capture = "declines" if path == "plain" else "works"
-            backend = open_backend(graph, engines, "tensorrt", several=path == "batched")
+        backend = open_backend(graph, engines, "tensorrt", recorded=path == "recorded")
         stack.enter_context(closing(backend))
-        assert backend.captured == (path != "plain")
-        assert (backend.loads_ahead > 1) == (path == "batched")
+        assert ("no CUDA graph" in str(backend)) == (path == "plain")
+        assert backend.batch == 8
         yield backend
 
 
@@ -109,45 +106,33 @@ def test_a_lesson_and_a_new_class_decide_the_very_next_picture(backend):
     assert infer(backend, plain(200, 120, 40), FLAT).top_indices.tolist() == [RED, GREEN, BLUE]
 
 
-def test_loading_the_next_picture_leaves_the_running_one_alone(backend):
-    pictures = [plain(*colour) for colour in np.random.default_rng(0).integers(0, 256, (12, 3))]
-    results = []
-    backend.load(pictures[0])
-    for step, (_, following) in enumerate(pairwise(pictures)):
-        backend.launch(Fusion(20 * favouring(step % 3).log_prior))
-        backend.load(following)
-        results.append(backend.collect())
-    # Checked only now, so that scores which share the backend's memory would show.
-    for step, scores in enumerate(results):
-        assert scores.logits == pytest.approx(logits_of(pictures[step]), abs=ROUNDING)
-        assert scores.top_indices[0] == step % 3
+def test_a_ticket_is_for_its_own_picture_in_whatever_order_it_is_redeemed(backend):
+    random = np.random.default_rng(0)
+    sizes = [1, 8, 3, 3, 5, 1]
+    batches = [[plain(*colour) for colour in random.integers(0, 256, (n, 3))] for n in sizes]
+    pictures = [picture for batch in batches for picture in batch]
+    tickets = [ticket for batch in batches for ticket in backend.submit(batch)]
+    order = random.permutation(len(pictures))
+    results = {n: tickets[n](Fusion(20 * favouring(n % 3).log_prior)) for n in order}
+    # They are checked only now, so that scores which share the backend's memory would show.
+    for n, scores in results.items():
+        assert scores.logits == pytest.approx(logits_of(pictures[n]), abs=ROUNDING)
+        assert scores.top_indices[0] == n % 3
 
 
-def test_each_picture_of_a_batch_has_its_own_prior(backend):
-    colours = np.random.default_rng(0).integers(0, 256, (min(backend.loads_ahead + 1, 11), 3))
-    for colour in colours:
-        backend.load(plain(*colour))
-    for step, colour in enumerate(colours):
-        backend.launch(Fusion(20 * favouring(step % 3).log_prior))
-        scores = backend.collect()
-        assert scores.logits == pytest.approx(logits_of(plain(*colour)), abs=ROUNDING)
-        assert scores.top_indices[0] == step % 3
-
-
-def test_the_caller_may_reuse_a_picture_of_any_layout_once_it_is_loaded(backend):
+def test_the_caller_may_reuse_a_picture_of_any_layout_once_it_is_submitted(backend):
     camera = np.asfortranarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8))
     camera[..., 0] //= 4
     expected = logits_of(camera[::2, ::2])
-    backend.load(camera[::2, ::2])
+    [ticket] = backend.submit([camera[::2, ::2]])
     camera[:] = 0
-    backend.launch(FLAT)
-    assert backend.collect().logits == pytest.approx(expected, abs=ROUNDING)
+    assert ticket(FLAT).logits == pytest.approx(expected, abs=ROUNDING)
 
 
 def test_input_of_the_wrong_shape_or_type_is_refused_and_harms_nothing(backend):
     for wrong in (plain(1, 2, 3)[:1], plain(1, 2, 3)[..., :1], plain(1, 2, 3) / 255):
         with pytest.raises(InputError, match=r"takes uint8 \(32, 32, 3\)"):
-            backend.load(wrong)
+            backend.submit([plain(1, 2, 3), wrong])
     with pytest.raises(InputError, match=r"takes float32 \(3,\)"):
         infer(backend, plain(0, 0, 255), Fusion(np.zeros(1, np.float32)))
     assert infer(backend, plain(0, 0, 255), FLAT).top_indices[0] == BLUE
@@ -155,8 +140,7 @@ def test_input_of_the_wrong_shape_or_type_is_refused_and_harms_nothing(backend):
 
 def test_closing_is_safe_in_mid_picture_and_twice(backend):
     scores = infer(backend, plain(0, 255, 0), FLAT)
-    backend.load(plain(255, 0, 0))
-    backend.launch(FLAT)
+    backend.submit([plain(255, 0, 0)])
     backend.close()
     backend.close()
     assert scores.logits.argmax() == GREEN

@@ -49,7 +49,8 @@ def test_enum_values_parameters_and_writability_are_the_real_ones(release, listi
             assert int(member) == real, name
         elif "." in name and inspect.isfunction(member):
             first_overload = re.findall(r"[( ](\w+): ", real.split("|")[0])
-            parameters = list(inspect.signature(member).parameters)
+            declared = inspect.signature(member).parameters.values()
+            parameters = [each.name for each in declared if each.kind != each.VAR_POSITIONAL]
             assert parameters == first_overload[: len(parameters)], name
         elif real == "ro":
             assert isinstance(member, property), name

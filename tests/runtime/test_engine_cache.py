@@ -13,10 +13,10 @@ from tests.support.gpu import gpu_double
 
 
 def builds(graph, engines, *release, **properties):
-    """The builds that it takes to open a backend on a freshly started machine."""
+    """The builds of the model that it takes to open a backend on a freshly started machine."""
     with gpu_double(*release, **properties) as gpu:
         open_backend(graph, engines, "tensorrt").close()
-    return gpu.script.builds
+    return gpu.script.builds[1:]  # The ranking's comes first.
 
 
 def test_an_engine_is_built_once_for_each_version_and_gpu(graph, engines):
@@ -30,10 +30,10 @@ def test_a_new_graph_replaces_this_gpus_engine_and_reuses_its_timings(
 ):
     path = shutil.copy(graph, tmp_path / "fused.onnx")
     builds(path, engines, name="Other")
-    assert builds(path, engines)[0].timings == b""
+    assert builds(path, engines)[0].timings == b"timed"  # By the ranking's build alone.
     before = set(engines.glob("*.engine"))
     shutil.copy(fp16_graph, path)
-    assert builds(path, engines)[0].timings == b"timed"
+    assert builds(path, engines)[0].timings == 3 * b"timed"
     after = set(engines.glob("*.engine"))
     assert len(after) == 2
     assert ["other" in kept.name for kept in before & after] == [True]
@@ -49,7 +49,7 @@ def test_a_damaged_engine_and_timing_cache_are_made_again(graph, engines, caplog
     (engine,), (timings,) = engines.glob("*.engine"), engines.glob("*.timings")
     engine.write_bytes(damage(engine.read_bytes()))
     timings.write_bytes(b"junk")
-    assert [build.timings for build in builds(graph, engines)] == [b""]
+    assert [build.timings for build in builds(graph, engines)] == [b"timed"]
     assert "is damaged" in caplog.text
     assert not builds(graph, engines)
 
@@ -59,7 +59,7 @@ def test_an_engine_that_tensorrt_no_longer_loads_is_built_again(graph, engines, 
     with gpu_double() as gpu:
         gpu.driver_version += 10  # the double ties an engine to it, and the file's name does not
         path = prepare_engine(graph, engines)
-    assert len(gpu.script.builds) == 1
+    assert len(gpu.script.builds) == 2
     assert "Version tag does not match" in caplog.text
     assert list(engines.glob("*.engine")) == [path]
 
@@ -86,11 +86,16 @@ def test_a_full_disk_leaves_no_part_of_an_engine_and_keeps_the_earlier_one(
 
 
 def overwrite(name, change):
-    return lambda tensors: np.copyto(tensors[name], change(tensors[name]), casting="unsafe")
+    def spoil(tensors):
+        if ("frame" in tensors) == (name == "logits"):  # It is an output of this engine.
+            np.copyto(tensors[name], change(tensors[name]), casting="unsafe")
+
+    return spoil
 
 
 def ignore_the_prior(tensors):
-    tensors["top_indices"][0] = np.argsort(-tensors["logits"][0])
+    if "top_indices" in tensors:
+        tensors["top_indices"][0] = np.argsort(-tensors["logits"][0])
 
 
 @pytest.mark.parametrize(
@@ -114,6 +119,20 @@ def test_an_engine_that_disagrees_with_its_graph_is_never_saved(
         with pytest.raises(RunError, match=f"{complaint}.*--precision fp32"):
             prepare_engine(fp16_graph, engines)
     assert not list(engines.glob("*.engine"))
+
+
+def test_a_refused_engine_is_not_built_again_until_its_note_is_deleted(graph, engines):
+    with gpu_double() as gpu:
+        gpu.script.spoil = overwrite("logits", np.zeros_like)
+        with pytest.raises(RunError, match="differ from the ONNX graph"):
+            open_backend(graph, engines, "tensorrt")
+    [note] = engines.glob("*.refused")
+    with gpu_double() as gpu, pytest.raises(RunError, match=f"differ from.*delete {note}"):
+        open_backend(graph, engines, "tensorrt")
+    assert not gpu.script.builds
+    assert builds(graph, engines, "10.16")  # Another release of TensorRT may do better.
+    note.unlink()
+    assert builds(graph, engines)
 
 
 def test_half_precision_rounding_is_not_held_against_an_engine(fp16_graph, engines):

@@ -10,9 +10,9 @@ from PIL import Image
 
 from edge.cli import main
 from edge.core.errors import RunError
-from edge.core.protocols import infer
 from edge.core.records import Fusion
 from edge.runtime import open_backend
+from edge.runtime.driver import infer
 from edge.store.state import SavedState
 from tests.support.gpu import gpu_double
 from tests.support.models import colour_model
@@ -32,7 +32,8 @@ def test_the_prior_is_uploaded_only_when_it_changes(graph, engines):
         gpu.uploads.clear()
         for fusion in (FLAT, Fusion(FLAT.log_prior), Fusion(np.ones(3, np.float32))):
             infer(backend, BLUE_PICTURE, fusion)
-    assert gpu.uploads == [frame, frame, prior, frame]
+    scored = [prior, prior]  # The logits and the embedding have three numbers each, too.
+    assert gpu.uploads == [frame, *scored, frame, *scored, frame, prior, *scored]
 
 
 def test_an_integrated_gpu_copies_nothing(graph, engines):
@@ -41,17 +42,33 @@ def test_an_integrated_gpu_copies_nothing(graph, engines):
     assert gpu.uploads == []
 
 
-def test_a_picture_is_one_graph_launch_which_only_collect_waits_for(graph, engines):
+def test_a_batch_is_one_graph_launch_which_runs_while_the_one_before_is_ranked(graph, engines):
     with gpu_double() as gpu, tensorrt(graph, engines) as backend:
         gpu.script.refuses.add("execute_async_v3")
         runs, gpu.graph_launches = [], 0
-        gpu.script.spoil = lambda _: runs.append("done")
-        backend.load(BLUE_PICTURE)
-        backend.launch(FLAT)
-        backend.load(BLUE_PICTURE)
+        gpu.script.spoil = lambda tensors: runs.append("model" if "frame" in tensors else "ranking")
+        first = backend.submit([BLUE_PICTURE] * 2)
         assert (gpu.graph_launches, runs) == (1, [])
-        backend.collect()
-        assert runs == ["done"]
+        [second] = backend.submit([BLUE_PICTURE])
+        for ticket in first:
+            ticket(FLAT)
+        assert (gpu.graph_launches, runs) == (4, ["model", "ranking", "ranking"])
+        second(FLAT)
+        assert runs[3:] == ["model", "ranking"]
+
+
+def test_each_batch_size_takes_only_the_memory_of_its_own_profile(graph, engines):
+    with gpu_double() as gpu:
+        open_backend(graph, engines, "tensorrt").close()
+    assert gpu.script.strategies[-4:] == ["ON_PROFILE_CHANGE"] * 3 + ["STATIC"]
+
+
+def test_a_refused_profile_gives_tensorrts_reason(graph, engines):
+    with gpu_double() as gpu:
+        open_backend(graph, engines, "tensorrt").close()
+        gpu.script.refuses.add("set_optimization_profile_async")
+        with pytest.raises(RunError, match="set_optimization_profile_async was refused"):
+            open_backend(graph, engines, "tensorrt")
 
 
 @pytest.mark.parametrize("capture", ["declines", "synchronises"])
@@ -64,18 +81,16 @@ def test_a_failed_capture_leaves_the_plain_path_working(graph, engines, capture)
 
 
 @pytest.mark.parametrize("capture", ["works", "declines"])
-@pytest.mark.parametrize("failing_step", ["launch", "collect"])
+@pytest.mark.parametrize("failing_step", ["submit", "redeem"])
 def test_a_gpu_error_is_a_run_error_and_closing_still_works(graph, engines, capture, failing_step):
     with gpu_double() as gpu:
         gpu.script.capture = capture
         with tensorrt(graph, engines) as backend:
             infer(backend, BLUE_PICTURE, FLAT)
-            steps = {"launch": lambda: backend.launch(FLAT), "collect": backend.collect}
-            if failing_step == "collect":
-                steps["launch"]()
+            [ticket] = backend.submit([BLUE_PICTURE]) if failing_step == "redeem" else [None]
             gpu.crashed = True
             with pytest.raises(RunError, match=r"(?i)illegal"):
-                steps[failing_step]()
+                ticket(FLAT) if ticket else backend.submit([BLUE_PICTURE])
 
 
 def test_a_context_that_will_not_pop_is_still_taken_off_the_stack(graph, engines):
@@ -120,10 +135,10 @@ def test_a_gpu_error_ends_a_run_with_status_1_after_saving(tmp_path):
     with gpu_double() as gpu:
         model = colour_model(tmp_path / "model")  # which builds the engine
         gpu.graph_launches = 0
-        gpu.script.spoil = lambda _: setattr(gpu, "crashed", gpu.graph_launches == 20)
+        gpu.script.spoil = lambda _: setattr(gpu, "crashed", gpu.graph_launches >= 20)
         flags = {"model": model, "source": photos, "state": tmp_path, "backend": "tensorrt"}
         result = CliRunner().invoke(main, ["run", *(f"--{k}={v}" for k, v in flags.items())])
     assert result.exit_code == 1
     assert "The GPU failed" in result.output
-    assert len(gpu.script.builds) == 1
+    assert len(gpu.script.builds) == 2  # The export's two engines served the run.
     assert SavedState.load(tmp_path / "camera.state.npz").tracker

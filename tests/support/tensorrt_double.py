@@ -2,7 +2,7 @@
 
 Each release's module has only names that the real one has, with the same enum values; a test
 holds it to listings of the real bindings. Failures are reported as TensorRT reports them: a line
-in the log, and None or False.
+in the log, and None or False, but for the one call that raises.
 """
 
 import json
@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from edge.runtime.cpu import open_session
+from edge.runtime.split import Session
 from tests.support.cuda_double import Resource
 
 RELEASES = {
@@ -47,9 +47,11 @@ def _enums(release):
         members["BuilderFlag"] |= {"FP16": 0, "INT8": 1, "OBEY_PRECISION_CONSTRAINTS": 9 + old}
     if not old:
         members["DataType"]["INT64"] = 8
+        members["ExecutionContextAllocationStrategy"] = {"STATIC": 0, "ON_PROFILE_CHANGE": 1}
         members["NetworkDefinitionCreationFlag"]["STRONGLY_TYPED"] = int(weak)
     if release == "rtx":
         members["ComputeCapability"] = {"SM75": 75, "SM86": 86}
+        members["BuilderFlag"]["REQUIRE_USER_ALLOCATION"] = 28
     return {name: _Enum(name, values) for name, values in members.items()}
 
 
@@ -62,6 +64,7 @@ class Script:
     spoil: object = None  # changes the tensors of each run, as a miscompiled engine would
     during_build: object = None  # called at each step of a build
     builds: list = field(default_factory=list)
+    strategies: list = field(default_factory=list)  # how each context was to get its memory
 
 
 @dataclass
@@ -70,6 +73,7 @@ class Build:
     flags: set
     pinned: set
     timings: bytes | None
+    batches: list
 
 
 class _Native:
@@ -252,7 +256,7 @@ class Builder(_Native):
         trt._gpu.require(network._parser() is not None, "the parser's weights were freed")
         strong = "STRONGLY_TYPED" in network._flags or not hasattr(trt.BuilderFlag, "FP16")
         pinned = [layer for layer in network._layers if getattr(layer, "precision", None)]
-        if strong and (config._flags or pinned):
+        if strong and (config._flags & {"FP16", "INT8"} or pinned):
             return self._fail("A strongly typed network takes no precisions")
         if any(layer.get_output(0).dtype != layer.precision for layer in pinned):
             return self._fail("cannot use precision Float with a layer of another type")
@@ -261,9 +265,10 @@ class Builder(_Native):
         model = network._parser()._model
         if model.graph.input[0].type.tensor_type.shape.dim[0].dim_param and not config._batches:
             return self._fail("Network has dynamic inputs, but no optimization profile")
-        model.doc_string = json.dumps(config._batches)
+        model.doc_string = json.dumps([config._batches, sorted(config._flags)])
         names = {layer.name for layer in pinned}
-        trt._script.builds.append(Build(strong, config._flags, names, cache and cache._timings))
+        timings = cache and cache._timings
+        trt._script.builds.append(Build(strong, config._flags, names, timings, config._batches))
         if cache:
             cache._timings += b"timed"
         return memoryview(_header(trt) + model.SerializeToString())
@@ -319,11 +324,11 @@ class ICudaEngine(_Dependent):
     def __init__(self, runtime, model):
         super().__init__(runtime)
         parsed = onnx.load_from_string(model)
-        graph, self._batches = parsed.graph, json.loads(parsed.doc_string)
+        graph, (self._batches, self._flags) = parsed.graph, json.loads(parsed.doc_string)
         self._inputs = [value.name for value in graph.input]
         # Outputs first, so that nothing can lean on the order.
         self._tensors = {v.name: v.type.tensor_type for v in [*graph.output, *graph.input]}
-        self._session = open_session(model, threads=1)
+        self._session = Session(parsed, threads=1)
 
     def get_tensor_name(self, index):
         return list(self._tensors)[index]
@@ -337,7 +342,9 @@ class ICudaEngine(_Dependent):
     def get_tensor_dtype(self, name):
         return self._trt.ITensor(name, self._tensors[name].elem_type).dtype
 
-    def create_execution_context(self):
+    def create_execution_context(self, *strategy):
+        self._gpu.require(not (strategy and self._trt._release == "8.6"), "an unknown argument")
+        self._trt._script.strategies.append(strategy[0].name if strategy else "STATIC")
         refused = self._refused("create_execution_context")
         return None if refused else self._trt.IExecutionContext(self)
 
@@ -349,9 +356,7 @@ class ICudaEngine(_Dependent):
 
     def _run(self, addresses, batch):
         views = {name: self._view(name, address, batch) for name, address in addresses.items()}
-        outputs = [name for name in self._tensors if name not in self._inputs]
-        results = self._session.run(outputs, {name: views[name] for name in self._inputs})
-        for name, result in zip(outputs, results, strict=True):
+        for name, result in self._session.run({x: views[x] for x in self._inputs}).items():
             views[name][:] = result
         if self._trt._script.spoil:
             self._trt._script.spoil(views)
@@ -365,7 +370,11 @@ class IExecutionContext(_Dependent):
 
     def set_optimization_profile_async(self, profile_index, stream_handle):
         self._profile = profile_index
-        return profile_index < len(self._parent()._batches) and stream_handle in self._gpu.streams
+        self._gpu.require(stream_handle in self._gpu.streams, "no such stream")
+        unknown = profile_index >= len(self._parent()._batches)
+        if unknown or self._refused("set_optimization_profile_async"):
+            raise RuntimeError("Error in set optimization profile async.")
+        return True
 
     def set_input_shape(self, name, shape):
         self._batch = shape[0]
@@ -386,7 +395,8 @@ class IExecutionContext(_Dependent):
             return self._fail("Cuda Runtime (an illegal memory access was encountered)", False)
         if stream.captured is not None:
             gpu.require(self._warm, "a context's first run was captured")
-            if self._trt._script.capture != "works":
+            allocates = "REQUIRE_USER_ALLOCATION" not in self._parent()._flags
+            if self._trt._script.capture != "works" or (self._trt._release == "rtx" and allocates):
                 stream.invalidated = self._trt._script.capture == "synchronises"
                 return self._fail("This engine cannot be captured", False)
             self._captured = True
