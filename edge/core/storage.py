@@ -1,7 +1,8 @@
 """Reading users' files, and writing ours so that a power cut leaves the old or the new one."""
 
 import errno
-import math
+import io
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,12 +16,12 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.core.limits import MAX_TEXT_FILE_BYTES
 
-ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+log = logging.getLogger(__name__)
 
 
 def read_text(path: Path, limit_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
     """A file's text, as Excel or Notepad saves it, with any line ending read as a newline."""
-    from charset_normalizer import from_bytes
+    import chardet
 
     try:
         with path.open("rb") as file:
@@ -29,14 +30,19 @@ def read_text(path: Path, limit_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > limit_bytes:
         raise InputError(f"{path} is over the limit of {limit_bytes >> 20} MiB.")
-    # Names and numbers are no prose, so no reading is ruled out, or preferred, for how it looks.
-    readings = from_bytes(
-        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    if not readings:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    text = str(min(readings, key=lambda reading: reading.encoding == "cp1252"))
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=limit_bytes)
+    encoding = found["encoding"] or "utf-8"
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+    except UnicodeError:
+        raise InputError(f"{path} is not text in one encoding. Save it as UTF-8.") from None
+    if not (text.isascii() or encoding.lower().startswith("utf")):
+        log.warning(
+            "%s does not state its encoding, and is read as %s. If its letters come out wrong, "
+            "save it as UTF-8.",
+            *(path, encoding),
+        )
+    return text
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

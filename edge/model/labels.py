@@ -3,47 +3,48 @@
 import ast
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from edge.core.errors import InputError
+from edge.core.labels import Labels
 from edge.core.limits import MAX_CLASSES
 from edge.core.storage import read_text
 from edge.core.tables import meaning, split_rows
+from edge.model.label_lines import Entry, counted_names, names_in_lines, without_titles
 from edge.model.label_table import names_in_columns
 
-SYNSET_LINE = re.compile(r"n[0-9]{8}[\s,:;]+(\S.*)")
-INDEX_FIRST = re.compile(r"(?P<index>[0-9]{1,9})(?:\s*[,:;)]\s*|\.?\s+(?:- )?)(?P<name>\S.*)")
-INDEX_LAST = re.compile(r"(?P<name>.*[^\s,:;])[\s,:;]+(?P<index>[0-9]{1,9})")
-QUOTED = re.compile(r"""(["'])(.+)\1,?""")
 CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 METADATA_KEYS = ("names", "labels", "classes", "class_names", "id2label")
 
 
-def read_labels(path: Path, count: int | None = None) -> tuple[str, ...]:
+def read_labels(path: Path, count: int | None = None) -> Labels:
     """The names in a list or table, numbered or not, or in a JSON, Python or YAML list or map.
 
-    A first line such as "label" is a heading, unless it is needed to make `count` classes.
+    `count`, the model's number of classes, settles whether a doubtful first line is a title.
     """
-    text, suffix = read_text(path).strip("\n "), path.suffix.lower()
-    names = _from_literal(text) if text.startswith(("[", "{")) else None
-    if names is None and (suffix in (".yaml", ".yml") or re.search(r"(?m)^names:", text)):
-        names = _from_literal(text, _parse_yaml)
-    if names is None and (suffix in (".json", ".yaml", ".yml") or text.startswith("{")):
+    text, suffix = read_text(path), path.suffix.lower()
+    literal = text.strip()
+    entries = _from_literal(literal) if literal.startswith(("[", "{")) else None
+    if entries is None and (suffix in (".yaml", ".yml") or re.search(r"(?m)^names:", literal)):
+        entries = _from_literal(literal, _parse_yaml)
+    if entries is None and (suffix in (".json", ".yaml", ".yml") or literal.startswith("{")):
         raise InputError(f"{path} is neither a list of names nor a map to them from 0, 1, 2, ...")
-    return checked(_from_lines(text, path, count) if names is None else names, str(path))
+    return _labels(_from_text(text, path, count) if entries is None else entries, str(path))
 
 
-def metadata_labels(metadata: Mapping[str, str]) -> tuple[str, ...]:
+def metadata_labels(metadata: Mapping[str, str]) -> Labels:
     """The names that an exporter such as Ultralytics' left in an ONNX file."""
     for key in METADATA_KEYS:
-        if names := _from_literal(metadata.get(key, "")):
-            return checked(names, "The model's metadata")
-    return ()
+        if entries := _from_literal(metadata.get(key, "")):
+            return _labels(entries, "The model's metadata")
+    return Labels()
 
 
 def checked(names: Sequence[str], origin: str) -> tuple[str, ...]:
@@ -68,64 +69,46 @@ def check_count(labels: Sequence[str], num_classes: int, origin: str) -> None:
     )
 
 
-def _from_lines(text: str, path: Path, count: int | None) -> list[str]:
-    """The names, by the one form that every line has."""
+def _labels(entries: Sequence[Entry], origin: str) -> Labels:
+    """An id that two classes share names neither."""
+    uses = Counter(each for entry in entries for each in set(entry.ids))
+    ids = {
+        each: index
+        for index, entry in enumerate(entries)
+        for each in entry.ids
+        if each and uses[each] == 1
+    }
+    return Labels(checked([entry.name for entry in entries], origin), ids)
+
+
+def _from_text(text: str, path: Path, count: int | None) -> list[Entry]:
     lines = [line for line in map(str.strip, text.split("\n")) if line]
     if len(lines) > MAX_CLASSES + (meaning(lines[0] if lines else "") is not None):
         raise InputError(f"{path} has {len(lines):,} lines, over the limit of {MAX_CLASSES:,}.")
-    if CONTROL.search(" ".join(lines)):
-        return lines  # which are refused by name
+    if not lines or CONTROL.search(" ".join(lines)):
+        return [Entry(line) for line in lines]  # `checked` refuses these by name.
+    if counted := counted_names(text):
+        return counted
     is_csv = path.suffix.lower() in (".csv", ".tsv")
-    rows = [cells for _, cells in split_rows(text, path)[0]]
-    if names := names_in_columns(rows, path, is_csv):
-        return names
+    numbered_rows, separator = split_rows(text, path)
+    rows = [cells for _, cells in numbered_rows]
+    if len(rows) == 1 and ": " not in lines[0]:  # DeepStream keeps all its labels on one line.
+        return [Entry(name) for name in rows[0]]
+    if entries := names_in_columns(rows, separator, path, is_csv):
+        return entries
     if is_csv:
         lines = [", ".join(filter(None, cells)) for cells in rows]
-    if len(lines) > 1 and meaning(lines[0]) == "label" and len(lines) != count:
-        lines = lines[1:]
-    elif count and len(lines) > count and meaning(lines[-count - 1]) == "label":
-        lines = lines[-count:]  # there is a title above the heading
-    # In a table, a number after a name would have its own column, so "HDPE 2" is a name.
-    # And "empty, 1 egg, 2 hens" is no heading over numbered names.
-    names = (
-        [match[1] for match in _each(SYNSET_LINE, lines)]
-        or _numbered(INDEX_FIRST, lines, (0, 1), path)
-        or _numbered(INDEX_LAST, lines, () if is_csv else (0,), path)
-        or _numbered(INDEX_FIRST, lines[1:], (0,), path)
-        or _numbered(INDEX_LAST, lines[1:], () if is_csv else (0,), path)
-        or lines
-    )
-    return [match[2] if (match := QUOTED.fullmatch(name)) else name for name in names]
-
-
-def _each(form: re.Pattern[str], lines: list[str]) -> list[re.Match[str]]:
-    matches = [match for line in lines if (match := form.fullmatch(line))]
-    return matches if len(matches) == len(lines) else []
-
-
-def _numbered(
-    form: re.Pattern[str], lines: list[str], starts: tuple[int, ...], path: Path
-) -> list[str]:
-    """The names in order of index, or none if the numbers are part of them ("1 star, 2 stars")."""
-    matches = _each(form, lines)
-    if len({match["name"].removesuffix("s") for match in matches}) < 2:
-        return []
-    by_index = {int(match["index"]): match["name"] for match in matches}
-    first = min(by_index)
-    missing = set(range(first, first + len(lines))) - set(by_index)
-    if first == 0 and missing and form is INDEX_FIRST:
-        raise InputError(
-            f"{path} numbers its labels, but has none numbered {min(missing)}. "
-            "If the numbers are part of the names, give them as a JSON list."
-        )
-    return [by_index[i] for i in sorted(by_index)] if first in starts and not missing else []
+    # A blank line that parts the first lines from all the others is the sign of a title.
+    gaps = [n for n, (a, b) in enumerate(pairwise(numbered_rows), 1) if b[0] > a[0] + 1]
+    lines = without_titles(lines, count, gaps[-1] if gaps else None)
+    return names_in_lines(lines, path, is_csv)
 
 
 def _parse_yaml(text: str) -> object:
     return yaml.load(text, yaml.BaseLoader)  # which leaves `no` and `007` as text
 
 
-def _from_literal(text: str, *parsers: Callable[[str], Any]) -> list[str] | None:
+def _from_literal(text: str, *parsers: Callable[[str], Any]) -> list[Entry] | None:
     """The names in a JSON or Python list, or in a map between index and name."""
     for parse in parsers or (json.loads, ast.literal_eval):
         with suppress(
@@ -137,15 +120,27 @@ def _from_literal(text: str, *parsers: Callable[[str], Any]) -> list[str] | None
             RecursionError,
             yaml.YAMLError,
         ):
-            names = parse(text)
-            if isinstance(names, dict):  # a config file holds them under a key
-                names = next((names[key] for key in METADATA_KEYS if key in names), names)
-            if isinstance(names, dict):
-                # torchvision's class_to_idx and Keras' class_indices run from name to index.
-                pairs = [pair[::-1] if isinstance(pair[1], int) else pair for pair in names.items()]
-                by_index = {int(index): name for index, name in pairs}
-                names = [by_index[index] for index in range(len(by_index))]
-            if isinstance(names, list):
-                names = [name[-1] if isinstance(name, list) else name for name in names]
-                return names if all(isinstance(name, str) for name in names) else None
+            return _entries(parse(text))
     return None
+
+
+def _entries(names: Any) -> list[Entry] | None:
+    if isinstance(names, dict):  # A config file holds them under a key.
+        names = next((names[key] for key in METADATA_KEYS if key in names), names)
+    is_numbered = isinstance(names, dict)
+    if is_numbered:
+        # torchvision's class_to_idx and Keras' class_indices run from name to index.
+        pairs = [pair[::-1] if isinstance(pair[1], int) else pair for pair in names.items()]
+        by_index = {int(index): name for index, name in pairs}
+        names = [by_index[index] for index in range(len(by_index))]
+    if not isinstance(names, list):
+        return None
+    entries = []
+    for index, item in enumerate(names):
+        *ids, name = item if isinstance(item, list) else [item]  # Keras puts a synset first.
+        if not isinstance(name, str):
+            return None
+        if is_numbered:
+            ids.append(index)
+        entries.append(Entry(name, tuple(map(str, ids))))
+    return entries

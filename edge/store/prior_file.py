@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -16,7 +17,9 @@ from edge.core.storage import atomic_write, read_text
 from edge.core.tables import TOTAL, Row, cell, is_number, meaning, read_amounts, split_rows
 
 FORMAT_VERSION = 1
-MAX_COLUMNS = 64  # are searched for the labels
+MAX_COLUMNS = 64  # No more than these are searched for the labels.
+COUNT_FIRST = re.compile(r' *(?P<count>[0-9]+) +"?(?P<label>\S.*?)"? *')  # as `uniq -c` writes
+COUNT_LAST = re.compile(r" *(?P<label>\S.*?) +(?P<count>[0-9.]+%?) *")
 
 
 class _Exported(BaseModel):
@@ -83,16 +86,13 @@ def _from_json(text: str, path: Path) -> Iterable[tuple[str, float]]:
 def _from_table(text: str, path: Path, names: ClassNames) -> Iterable[tuple[str, float]]:
     """The labels are found by their names. Titles above the counts and a total are passed over."""
     rows, separator = split_rows(text, path)
+    if parted := _parted_by_spaces(text, names):
+        rows = parted
     width = max((len(cells) for _, cells in rows), default=0)
     if width < 2:
         raise InputError(f"{path} has no row of two columns, a label and its count.")
     found = [[cell(cells, n) for _, cells in rows] for n in range(min(width, MAX_COLUMNS))]
-    label = max(
-        range(len(found)),
-        key=lambda n: sum(
-            bool(names.matches(x)) + 0.1 * (x != "" and not is_number(x)) for x in found[n]
-        ),
-    )
+    label = max(range(len(found)), key=lambda n: _likeness_to_labels(found[n], names))
 
     def is_heading(cells: list[str]) -> bool:
         has_number = any(is_number(x) for n, x in enumerate(cells) if n != label)
@@ -112,6 +112,27 @@ def _from_table(text: str, path: Path, names: ClassNames) -> Iterable[tuple[str,
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return zip((cells[label] for _, cells in body), amounts, strict=True)
+
+
+def _parted_by_spaces(text: str, names: ClassNames) -> list[Row]:
+    """The rows, if each line is a count and a label with only spaces between them."""
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    for form in (COUNT_FIRST, COUNT_LAST):
+        found = {n: match for n, line in lines.items() if (match := form.fullmatch(line))}
+        if len(found) < len(lines):
+            continue
+        rows = [(n, [match["label"], match["count"]]) for n, match in found.items()]
+        if any(names.matches(label) for _, (label, _) in rows):
+            # `uniq -c` counts the heading of a column too.
+            return [row for row in rows if names.matches(row[1][0]) or not meaning(row[1][0])]
+    return []
+
+
+def _likeness_to_labels(column: list[str], names: ClassNames) -> tuple[int, int, int]:
+    """A count may happen to be a class's id, so a column of names comes before one of numbers."""
+    texts = [text for text in column if text and not is_number(text)]
+    known = {text for text in column if names.matches(text)}
+    return len(known.intersection(texts)), len(known), len(texts)
 
 
 def _is_total(cells: list[str], label: int, names: ClassNames) -> bool:

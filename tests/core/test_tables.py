@@ -7,7 +7,6 @@ from edge.core.storage import read_text
 from edge.core.tables import as_cell, read_amounts
 
 LETTERS = st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="\ufeff")
-WESTERN = st.sampled_from("abcdeéèüößÅçñ€–’ 1;")
 
 
 @pytest.fixture(scope="module")
@@ -21,10 +20,24 @@ def test_any_unicode_text_reads_back(file, lines, encoding):
     assert read_text(file) == "\n".join(lines)
 
 
-@given(st.text(WESTERN))
-def test_western_text_reads_back_from_windows_1252(file, text):
-    file.write_bytes(f"é {text}".encode("cp1252"))
-    assert read_text(file) == f"é {text}"
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "Rötel\nGrünfink\nMésange bleue"),
+        ("cp1252", "écureuil\nmésange\nlièvre\nhérisson"),
+        ("cp1250", "żubr\nłoś\nryś\nwiewiórka"),
+        ("cp1250", "liška\nježek\nkočka\njeřáb"),
+        ("cp1251", "лиса\nволк\nмедведь"),
+        ("shift_jis", "キツネ\nタヌキ\n鹿"),
+    ],
+)
+def test_an_older_encoding_is_read_and_named(file, encoding, text, caplog):
+    file.write_bytes(text.encode(encoding))
+    assert read_text(file) == text
+    assert "does not state its encoding, and is read as" in caplog.text
+    caplog.clear()
+    file.write_bytes(text.encode())
+    assert (read_text(file), caplog.text) == (text, "")
 
 
 @given(

@@ -100,11 +100,11 @@ def test_other_metadata_is_passed_over(text):
         (b"0 cat\n1 dog\n3 emu\n", "none numbered 2"),
         (b"0 cat\n1 dog\n1 emu\n", "none numbered 2"),
         (b"{0: 'cat',\n 1: 'dog',\n", "neither a list of names nor a map"),
-        (b"cat\x81\x8d\ndog\n", "not text in UTF-8"),
-        ("cat\ndog\n".encode("utf-16-le"), "not a name"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not text in one encoding"),
+        (b"cat\0\ndog\n", "not a name"),
         (b"x\n" * 100_001, "over the limit"),
     ],
-    ids=["empty", "gap", "repeat", "open brace", "no text", "utf-16 with no mark", "too many"],
+    ids=["empty", "gap", "repeat", "open brace", "no text", "a null", "too many"],
 )
 def test_unusable_files(tmp_path, content, message):
     (tmp_path / "labels.txt").write_bytes(content)
@@ -145,3 +145,77 @@ def test_two_columns_that_could_be_the_labels_are_named(tmp_path):
     (tmp_path / "a.csv").write_text("id,english,latin\n0,cat,Felis\n1,dog,Canis\n")
     with pytest.raises(InputError, match="ambiguous: the labels could be 'english' or 'latin'"):
         read_labels(tmp_path / "a.csv")
+
+
+FOX = "ac0e8ba7-7261-4d17-8645-11ed3d02165a;mammalia;carnivora;canidae;vulpes;vulpes;red fox"
+BLANK = "f1856211-cfb7-4a5b-9158-c0f72fd09ee6;;;;;;blank"
+JAY = "00049ff0-2ffa-4d82-8cf3-c861fbbfa9d5;aves;passeriformes;corvidae;garrulus;glandarius;jay"
+WILD = ("red fox", "blank", "jay")
+
+
+@pytest.mark.parametrize("name", ["labels.txt", "labels.csv"])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("cat;guinea pig;émeu", PETS),
+        ("cat; guinea pig; émeu;\n", PETS),
+        ("cat,guinea pig,émeu\n", PETS),
+        ("tench, Tinca;goldfish;eel", ("tench, Tinca", "goldfish", "eel")),
+        (f"{FOX}\n{BLANK}\n{JAY}\n", WILD),
+        ("blank\nAnimal;Canidae;red fox\nAnimal;Corvidae;jay", ("blank", "red fox", "jay")),
+        ("Animal > Canidae > red fox\nblank\nAnimal > Corvidae > jay", WILD),
+        ("2;Animal;Bird;jay\n0;Animal;Dog;red fox\n1;None;None;blank", WILD),
+        ("class;order;species\nMammalia;Carnivora;red fox\n-;-;blank\nAves;Passer;jay", WILD),
+        ("    120 cat\n      2 guinea pig\n      1 émeu\n", PETS),
+        ("# Pets\ncat\nguinea pig\némeu", PETS),
+        ("Pets:\ncat\nguinea pig\némeu", PETS),
+        ("Pets\n\ncat\nguinea pig\némeu", PETS),
+        ("Our pets\ncat\nguinea pig\némeu", PETS),
+        ("pet classes\n-----------\ncat\nguinea pig\némeu", PETS),
+        ("Animals at the school\n1. cat\n2. guinea pig\n3. émeu", PETS),
+    ],
+)
+def test_lists_as_other_tools_write_them(tmp_path, name, text, expected):
+    (tmp_path / name).write_text(text)
+    assert read_labels(tmp_path / name, 3) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cat\ndog\nemu\nhen",
+        "Blue tit\nJay\nWren\nCoal tit",
+        "sofa;couch;settee\ntv;television;telly",
+        "van: van; minibus; camper\ncar: saloon; estate; coupé",
+    ],
+)
+def test_a_name_is_not_taken_for_a_title_or_a_taxonomy(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert read_labels(tmp_path / "a.txt", 3) == tuple(text.split("\n"))
+
+
+@pytest.mark.parametrize(
+    "text", ["id,photos\n0,120\n1,34", "0,120\n1,34", "id photos\n0 120\n1 34", "id,file\n0,a\n1,b"]
+)
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+def test_a_table_with_no_names_is_refused(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="no column of names"):
+        read_labels(tmp_path / name, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "ids"),
+    [
+        ("a.txt", "n01440764 tench\nn01443537 goldfish", {"n01440764": 0, "n01443537": 1}),
+        ("a.txt", "2. dog\n1. cat", {"1": 0, "2": 1}),
+        ("a.txt", "cat\ndog", {}),
+        ("a.csv", "PLU,name,sold\n4011,banana,7\n4017,apple,9", {"4011": 0, "4017": 1}),
+        ("a.csv", "code,name,group\nBLTI,tit,bird\nJAY_,jay,bird", {"BLTI": 0, "JAY_": 1}),
+        ("a.json", '{"0": ["n7", "cat"], "1": ["n9", "dog"]}', {"n7": 0, "0": 0, "n9": 1, "1": 1}),
+        ("a.txt", f"{FOX}\n{JAY}", {FOX: 0, FOX[:36]: 0, JAY: 1, JAY[:36]: 1}),
+    ],
+)
+def test_the_ids_that_a_file_gives_are_kept(tmp_path, name, text, ids):
+    (tmp_path / name).write_text(text)
+    assert read_labels(tmp_path / name).ids == ids

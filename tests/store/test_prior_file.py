@@ -23,6 +23,9 @@ LABELS = ["red", "green, lime", "blue"]
         ",label,count,percent of 2025\n0,red,30,9\n1,blue,10,91",
         "Sales in May\n\nlabel,count\nred,30\nblue,10\nTotal,40",
         '{"red": 30, "Blue": 10}',
+        "     10 blue\n      0 green, lime\n     30 red\n",
+        '  30 "red"\n   1 "label"\n  10 "blue"\n',
+        "red    30\nblue   10",
     ],
 )
 def test_counts_are_read_as_spreadsheets_save_them(tmp_path, text):
@@ -34,6 +37,7 @@ def test_counts_are_read_as_spreadsheets_save_them(tmp_path, text):
     ("name", "text", "expected"),
     [
         ("p.csv", "red,1\nblu,2", "Did you mean 'blue'"),
+        ("p.txt", "      1 red\n      2 blu", "Did you mean 'blue'"),
         ("p.csv", "red,1\nRed,2", "given twice"),
         ("p.csv", "red,-1", "0 or more"),
         ("p.csv", "red,nan", "0 or more"),
