@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,13 +13,13 @@ import numpy as np
 
 from edge import runtime
 from edge.core.errors import InputError, RunError
-from edge.core.protocols import Backend
 from edge.core.records import Fusion, Scores, unit
 from edge.core.storage import atomic_write, read_arrays
+from edge.decide.examples import Examples
 from edge.decide.learner import Learner
-from edge.decide.novelty import Examples
 from edge.model.folder import ModelFolder, digest_of
 from edge.priors.calibration import Calibration
+from edge.runtime.driver import Backend, score_all
 from edge.store.scores import ScoreSet
 
 log = logging.getLogger(__name__)
@@ -34,7 +33,7 @@ class Classifier:
     folder: ModelFolder
     calibration: Calibration | None = None
     calibration_photos: frozenset[str] = frozenset()  # their digests
-    examples: Examples | None = None  # those photos' embeddings, for novelty
+    examples: Examples | None = None  # those photos' embeddings
 
     @classmethod
     def open(cls, path: str | Path) -> "Classifier":
@@ -42,7 +41,7 @@ class Classifier:
         return cls.of(ModelFolder.open(path))
 
     @classmethod
-    def of(cls, folder: ModelFolder) -> "Classifier":
+    def of(cls, folder: ModelFolder, warn: bool = True) -> "Classifier":
         if not folder.calibration_path.exists():
             return cls(folder)
         try:
@@ -53,13 +52,14 @@ class Classifier:
         except InputError as error:
             raise InputError(
                 f"Cannot use {folder.calibration_path}. {error} "
-                "Run `edge calibrate` again, or delete it."
+                "Run `edge calibrate --force`, or delete it."
             ) from error
-        if not _applies(arrays, folder):
+        fault = _mismatch(arrays, folder)
+        if warn:
+            _warn(folder, fault, str(arrays["precision"]))
+        if fault:
             return cls(folder)
-        examples = None
-        if "example_means" in arrays and folder.has_embedding:
-            examples = Examples(arrays["example_means"], arrays["example_moments"])
+        examples = Examples.from_arrays(arrays) if folder.has_embedding else None
         return cls(folder, calibration, frozenset(arrays["photos"].tolist()), examples)
 
     @property
@@ -68,6 +68,12 @@ class Classifier:
         if self.calibration is None or np.ptp(self.calibration.training_prior) == 0:
             return None
         return self.calibration.training_prior
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The calibration and the examples, from which `Learner.from_arrays` makes a learner."""
+        arrays = self.calibration.to_arrays() if self.calibration else {}
+        return arrays | (self.examples.to_arrays() if self.examples else {})
 
     def new_learner(self) -> Learner:
         return Learner(self.folder.labels, self.calibration, self.examples)
@@ -80,28 +86,17 @@ class Classifier:
         several: bool = False,
     ) -> Backend:
         paths = self.folder.graph_path, self.folder.engines_path
-        return runtime.open_backend(*paths, name, threads, recorded, several)
+        return runtime.open_backend(*paths, name, threads, recorded)
 
     def score(
         self, pictures: Iterable[tuple[T, np.ndarray]], backend: Backend
     ) -> Iterator[tuple[T, Scores]]:
         """The model's own scores for pictures of its size, each with the key that it came with."""
-        neutral, keys = Fusion(np.zeros(len(self.folder.labels), np.float32)), deque[T]()
-
-        def collect() -> tuple[T, Scores]:
-            backend.launch(neutral)
-            key, scores = keys.popleft(), backend.collect()
+        neutral = Fusion(np.zeros(len(self.folder.labels), np.float32))
+        for key, scores in score_all(backend, pictures, neutral):
             if not scores.are_finite:
                 raise RunError(f"The model's scores for {key} are not finite.")
-            return key, scores
-
-        for key, picture in pictures:
-            backend.load(picture)
-            keys.append(key)
-            if len(keys) > backend.loads_ahead:
-                yield collect()
-        while keys:
-            yield collect()
+            yield key, scores
 
     def score_photos(
         self, photos_dir: str | Path, backend: str = "auto", threads: int | None = None
@@ -149,14 +144,12 @@ def save_calibration(
     examples: Examples | None = None,
 ) -> None:
     """Store a calibration with what it was made for, and the digests of its photos."""
-    arrays = calibration.to_arrays() | {
+    arrays = Classifier(folder, calibration, examples=examples).arrays | {
         "model": np.array(folder.manifest.identity),
         "precision": np.array(folder.precision),
         "classes": np.array(folder.labels),
         "photos": np.array(sorted(photos), str),
     }
-    if examples:
-        arrays |= {"example_means": examples.means, "example_moments": examples.moments}
     with atomic_write(folder.calibration_path) as file:
         np.savez_compressed(file, checksum=_checksum(arrays), **arrays)  # type: ignore[arg-type]
 
@@ -165,23 +158,25 @@ def _checksum(arrays: Mapping[str, np.ndarray]) -> str:
     return digest_of(b"".join(name.encode() + arrays[name].tobytes() for name in sorted(arrays)))
 
 
-def _applies(arrays: Mapping[str, np.ndarray], folder: ModelFolder) -> bool:
-    """Whether a stored calibration fits the folder's model. The user is told of any doubt."""
-    path, precision = folder.calibration_path, str(arrays["precision"])
+def _mismatch(arrays: Mapping[str, np.ndarray], folder: ModelFolder) -> str | None:
+    """How a stored calibration was made, if that does not fit the folder's model."""
     if str(arrays["model"]) != folder.manifest.identity:
-        fault = "for another model, or for other preprocessing"
-    elif _reordered(arrays["classes"].tolist(), folder.labels):
-        fault = "with the labels in another order"
-    else:
-        if precision != folder.precision:
-            log.warning(
-                "%s was made in %s, and the model is now %s. It is still used; for the closest "
-                "fit, run `edge calibrate` again.",
-                *(path, precision.upper(), folder.precision.upper()),
-            )
-        return True
-    log.warning("%s is not used: it was made %s. Run `edge calibrate` again.", path, fault)
-    return False
+        return "for another model, or for other preprocessing"
+    if _reordered(arrays["classes"].tolist(), folder.labels):
+        return "with the labels in another order"
+    return None
+
+
+def _warn(folder: ModelFolder, mismatch: str | None, precision: str) -> None:
+    path = folder.calibration_path
+    if mismatch:
+        log.warning("%s is not used: it was made %s. Run `edge calibrate --force`.", path, mismatch)
+    elif precision != folder.precision:
+        log.warning(
+            "%s was made in %s, and the model is now %s. It is still used; for the closest "
+            "fit, run `edge calibrate --force`.",
+            *(path, precision.upper(), folder.precision.upper()),
+        )
 
 
 def _reordered(before: list[str], now: tuple[str, ...]) -> bool:

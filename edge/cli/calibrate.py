@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 FEW_PHOTOS = 10  # below this, a class's bias and its column of H are mostly guesswork
+NO_HELP = "left out, for want of any gain on held-out photos"
 MAX_LISTED = 10
 MAX_WEAKEST = 5
 SUSPECT_ACCURACY = 0.2  # of the way from guessing to always being right
@@ -41,22 +42,25 @@ SUSPECT_ACCURACY = 0.2  # of the way from guessing to always being right
     show_default=True,
 )
 @THREADS
+@click.option("--force", is_flag=True, help="Replace the calibration that the folder has.")
 def command(
     model_dir: Path,
     photos_dir: Path,
     training_prior: Path | None,
     backend: str,
     threads: int | None,
+    force: bool,
 ) -> None:
     """Fit a model's temperature, biases and confusions to labelled photos.
 
     DIR is a model folder. PHOTOS has one folder a class, named after its label. Counts may be
     uneven and classes may be missing. Use photos that the model was not trained on. A history's
-    named events can stand in for photos.
+    named events can stand in for photos. The temperature and the biases are kept only if they
+    help on held-out photos.
     """
     from edge.training.calibrate import calibrate
 
-    result = calibrate(model_dir, photos_dir, training_prior, backend, threads)
+    result = calibrate(model_dir, photos_dir, training_prior, backend, threads, force)
     click.echo(f"Wrote {result.folder.calibration_path}")
     facts = [*_fit(result, training_prior), *_coverage(result)]
     click.echo(tabulate(facts, tablefmt="plain", maxcolwidths=[None, 76]))
@@ -81,11 +85,13 @@ def accuracy_text(right: np.ndarray) -> str:
 def _fit(result: "Calibrated", training_prior: Path | None) -> list[tuple[str, str]]:
     calibration, photos = result.calibration, len(result.truth)
     classes = np.count_nonzero(calibration.photos_per_class)
+    temperature = f"{calibration.temperature:.2f} (a model that is too sure gets over 1)"
     return [
         ("Photos", f"{photos:,}, of {classes:,} of the {calibration.num_classes:,} classes"),
         ("Held-out accuracy", accuracy_text(result.held_out == result.truth)),
         ("Uncalibrated", f"{result.uncalibrated_accuracy:.1%}"),
-        ("Temperature", f"{calibration.temperature:.2f} (a model that is too sure gets over 1)"),
+        ("Temperature", NO_HELP if calibration.temperature == 1 else temperature),
+        ("Biases", "kept" if calibration.bias.any() else NO_HELP),
         ("Training prior", f"from {training_prior}" if training_prior else "flat"),
     ]
 

@@ -5,7 +5,7 @@ that is withdrawn leaves no trace.
 """
 
 import logging
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
@@ -19,7 +19,8 @@ from edge.core.errors import InputError
 from edge.core.lessons import RECENT_PICTURES, Lesson, Observation, lesson_capacity
 from edge.core.limits import MAX_FEATURES, MAX_LESSON_CLASSES
 from edge.core.records import NEVER, Correction, log_softmax, unit
-from edge.decide.novelty import Examples, Novelty
+from edge.decide.examples import Examples
+from edge.decide.novelty import Novelty
 from edge.decide.ridge import ClassSums, Gram, Targets
 from edge.decide.stacking import Terms, fit_weights
 from edge.priors.calibration import Calibration
@@ -65,8 +66,8 @@ class Learner:
         examples: Examples | None = None,
     ) -> None:
         self.known = len(labels)  # the model's own classes. Taught ones follow them
-        self.classes = Classes.of(labels)
-        self.features = None if examples is None else examples.means.shape[1]
+        self.classes, self.calibration = Classes.of(labels), calibration
+        self.features = None if examples is None else examples.sample.shape[1]
         self.capacity = lesson_capacity(self.known)
         self._seen, self._centre = 0, np.zeros(1, np.float32)
         self._temperature = calibration.temperature if calibration else 1.0
@@ -75,6 +76,12 @@ class Learner:
         self._by_class: dict[int, dict[Hashable, np.ndarray]] = {}
         self._novelty = Novelty(examples)
         self._fit: Fitted | None = None
+
+    @classmethod
+    def from_arrays(cls, labels: Sequence[str], arrays: Mapping[str, np.ndarray]) -> "Learner":
+        """From `Classifier.arrays`, where the model's folder is not at hand."""
+        calibration = Calibration.from_arrays(arrays) if "bias" in arrays else None
+        return cls(labels, calibration, Examples.from_arrays(arrays))
 
     def __len__(self) -> int:
         return len(self._lessons)

@@ -10,17 +10,14 @@ import numpy as np
 
 from edge.classifier import Classifier, save_calibration
 from edge.core.errors import InputError
-from edge.core.progress import track
-from edge.decide.novelty import Examples
+from edge.decide.calibrating import FOLDS, helpful_calibration
+from edge.decide.examples import Examples
 from edge.model.folder import ModelFolder
 from edge.priors.calibration import Calibration
 from edge.store.history.samples import as_photos
 from edge.store.prior_file import read_prior
-from edge.training.folds import FOLDS, assign_folds
 
 log = logging.getLogger(__name__)
-
-NOTABLE_LOSS = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +45,14 @@ def calibrate(
     training_prior: str | Path | None = None,
     backend: str = "auto",
     threads: int | None = None,
+    force: bool = False,
 ) -> Calibrated:
     """Fit and store a calibration. `training_prior` is a file of the training set's counts."""
     folder = ModelFolder.open(model_dir)  # not its earlier calibration, which may be damaged
     if not os.access(folder.path, os.W_OK):
         raise InputError(f"Cannot write the calibration: {folder.path} is read-only.")
+    if folder.calibration_path.exists() and not force:
+        raise InputError(f"{folder.path} is calibrated already. Add --force to replace that.")
     prior = None if training_prior is None else _training_prior(Path(training_prior), folder)
     with as_photos(Path(photos_dir), folder.labels) as photos:
         scores = Classifier(folder).score_photos(photos, backend, threads)
@@ -63,38 +63,15 @@ def calibrate(
             f"Calibrating takes at least {FOLDS} different photos, and 10 to 50 a class are "
             f"better. {photos_dir} has {len(rows)}."
         )
-    calibration = Calibration.fit(scores.logits, labels, prior, rows=rows)
-    held_out = held_out_decisions(scores.logits, labels, prior, rows)
-    examples = (
-        None if scores.embeddings is None else Examples.of(scores.embeddings[rows], labels[rows])
-    )
-    save_calibration(folder, calibration, digests[rows], examples)
+    helpful = helpful_calibration(scores.logits, labels, prior, rows)
+    examples = None
+    if scores.embeddings is not None:
+        examples = Examples.of(scores.embeddings[rows], labels[rows])
+        if earlier := _earlier_examples(folder):
+            examples = examples.completed_by(earlier)
+    save_calibration(folder, helpful.calibration, digests[rows], examples)
     uncalibrated = scores.logits.argmax(axis=1)[rows]
-    result = Calibrated(folder, calibration, labels[rows], uncalibrated, held_out)
-    if result.held_out_accuracy < result.uncalibrated_accuracy - NOTABLE_LOSS:
-        log.warning(
-            "On photos that were held out, this calibration is worse than none: %.1f%% against "
-            "%.1f%%. Add photos, above all of the classes that have few, or delete %s.",
-            *(100 * result.held_out_accuracy, 100 * result.uncalibrated_accuracy),
-            folder.calibration_path,
-        )
-    return result
-
-
-def held_out_decisions(
-    logits: np.ndarray,
-    truth: np.ndarray,
-    training_prior: np.ndarray | None,
-    rows: np.ndarray | None = None,
-) -> np.ndarray:
-    """The decision for each of `rows`, by a calibration that was fitted on the other folds."""
-    rows = np.arange(len(truth)) if rows is None else rows
-    folds, decided = assign_folds(truth[rows], rows), np.empty_like(rows)
-    for fold in track(np.unique(folds), "Cross-validating"):
-        fitted = Calibration.fit(logits, truth, training_prior, rows=rows[folds != fold])
-        for place in np.flatnonzero(folds == fold):
-            decided[place] = (logits[rows[place]] / fitted.temperature + fitted.bias).argmax()
-    return decided
+    return Calibrated(folder, helpful.calibration, labels[rows], uncalibrated, helpful.held_out)
 
 
 def distinct(digests: np.ndarray, labels: np.ndarray, files: np.ndarray) -> np.ndarray:
@@ -112,6 +89,14 @@ def distinct(digests: np.ndarray, labels: np.ndarray, files: np.ndarray) -> np.n
             *(len(disputed), " and ".join(files[disputed[0][:3]])),
         )
     return np.array([rows[0] for rows in agreed], int)
+
+
+def _earlier_examples(folder: ModelFolder) -> Examples | None:
+    """Without them, the classes that the new photos lack would come to count as unknown."""
+    try:
+        return Classifier.of(folder, warn=False).examples
+    except InputError:  # The earlier calibration is damaged.
+        return None
 
 
 def _training_prior(path: Path, folder: ModelFolder) -> np.ndarray:

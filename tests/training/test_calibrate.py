@@ -8,8 +8,8 @@ import pytest
 from edge.classifier import Classifier
 from edge.core.errors import InputError
 from edge.core.storage import read_arrays
-from edge.priors.calibration import Calibration
-from edge.training.calibrate import calibrate, held_out_decisions
+from edge.decide.calibrating import helpful_calibration
+from edge.training.calibrate import calibrate
 from edge.training.export import export
 from tests.support.models import COLOURS, colour_model, colour_onnx, colour_photos
 
@@ -33,7 +33,7 @@ def test_an_uneven_incomplete_set_in_any_letter_case(model, photos):
     calibrate(model, photos)
     classifier = Classifier.open(model)
     scores = classifier.score_photos(photos)
-    expected = Calibration.fit(scores.logits, scores.labels)
+    expected = helpful_calibration(scores.logits, scores.labels).calibration
     assert counts(model) == [20, 4, 0]
     assert classifier.calibration.temperature == pytest.approx(expected.temperature)
     np.testing.assert_allclose(classifier.calibration.bias, expected.bias)
@@ -46,23 +46,6 @@ def test_calibrating_mends_a_bias(tmp_path):
     result = calibrate(model, colour_photos(tmp_path / "p", dict.fromkeys(COLOURS, 40), spread=15))
     assert result.uncalibrated_accuracy < 0.7
     assert result.held_out_accuracy > 0.9
-
-
-def test_no_photo_is_decided_by_a_calibration_that_saw_it(monkeypatch):
-    truth = np.repeat(np.arange(30), [1, 2, 7] * 10)
-    logits = np.random.default_rng(0).normal(size=(len(truth), 30))
-    seen, fit = [], Calibration.fit
-
-    def spy(*arguments, rows):
-        seen.append(np.isin(np.arange(len(logits)), rows))
-        fitted = fit(*arguments, rows=rows)
-        fitted.bias[len(seen) - 1] = 1e3  # so that each decision names the fit that made it
-        return fitted
-
-    monkeypatch.setattr(Calibration, "fit", spy)
-    decided_by = held_out_decisions(logits, truth, None)
-    assert not np.array(seen)[decided_by, np.arange(len(truth))].any()
-    assert np.mean(seen, axis=1) == pytest.approx(0.8, abs=0.05)
 
 
 def test_copies_strays_and_unreadable_photos_are_left_out(model, photos, caplog):
@@ -102,7 +85,7 @@ def test_a_training_prior_is_fitted_with_and_kept(model, photos, tmp_path):
     np.testing.assert_allclose(Classifier.open(model).training_prior, [0.8, 0.1, 0.1])
     (tmp_path / "counts.csv").write_text("red,800\ngreen,100\n")
     with pytest.raises(InputError, match="such as 'blue'"):
-        calibrate(model, photos, tmp_path / "counts.csv")
+        calibrate(model, photos, tmp_path / "counts.csv", force=True)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +104,7 @@ def test_unusable_photos_leave_the_earlier_calibration(model, photos, tmp_path, 
         (tmp_path / "bad" / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(photos / "RED/000.png", tmp_path / "bad" / file)
     with pytest.raises(InputError, match=message):
-        calibrate(model, tmp_path / "bad")
+        calibrate(model, tmp_path / "bad", force=True)
     assert counts(model) == [20, 4, 0]
 
 
@@ -133,7 +116,7 @@ def test_a_full_disk_leaves_the_earlier_calibration(model, photos, monkeypatch):
     colour_photos(photos, {"blue": 5})
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(OSError, match="No space"):
-        calibrate(model, photos)
+        calibrate(model, photos, force=True)
     assert counts(model) == [20, 4, 0]
 
 
@@ -150,7 +133,7 @@ def test_a_damaged_calibration_is_refused_and_can_be_made_again(model, photos, c
         np.savez(path, **read_arrays(path) | change)
     with pytest.raises(InputError, match=r"calibration\.npz.*edge calibrate"):
         Classifier.open(model)
-    calibrate(model, photos)
+    calibrate(model, photos, force=True)
     assert counts(model) == [20, 4, 0]
 
 
@@ -176,13 +159,24 @@ def test_a_calibration_after_a_new_export(model, photos, caplog, options, is_use
     assert counts(colour_model(model)) == [20, 4, 0]  # it was never deleted
 
 
-def test_a_calibration_that_is_worse_than_none_is_said_to_be(model, tmp_path, caplog):
+def test_a_calibration_that_is_worse_than_none_loses_its_biases(model, tmp_path):
     photos = colour_photos(tmp_path / "photos", {"red": 60, "green": 6}, spread=45)
     for number, path in enumerate(sorted(photos.glob("red/*"))[:6]):  # greens that look red
         path.replace(photos / "green" / f"{number:03}.png")
     result = calibrate(model, photos)
-    assert result.held_out_accuracy < result.uncalibrated_accuracy
-    assert "worse than none" in caplog.text
+    assert result.held_out_accuracy == result.uncalibrated_accuracy
+    assert not Classifier.open(model).calibration.bias.any()
+
+
+def test_an_earlier_calibration_is_replaced_only_by_force(model, photos, tmp_path):
+    before = calibrate(model, photos).folder.calibration_path.read_bytes()
+    others = colour_photos(tmp_path / "others", {"green": 6, "blue": 7}, seed=1)
+    with pytest.raises(InputError, match="--force"):
+        calibrate(model, others)
+    assert (model / "calibration.npz").read_bytes() == before
+    calibrate(model, others, force=True)
+    assert counts(model) == [0, 6, 7]
+    assert np.bincount(Classifier.open(model).examples.sample_classes).tolist() == [20, 6, 7]
 
 
 def test_many_scores_lie_on_the_disk_and_give_the_same_calibration(model, photos, monkeypatch):
@@ -190,4 +184,4 @@ def test_many_scores_lie_on_the_disk_and_give_the_same_calibration(model, photos
     monkeypatch.setattr("edge.classifier.MAX_SCORES_IN_MEMORY", 10)
     logits = Classifier.open(model).score_photos(photos).logits
     assert isinstance(logits.base, np.memmap)
-    np.testing.assert_allclose(calibrate(model, photos).calibration.bias, expected.bias)
+    np.testing.assert_allclose(calibrate(model, photos, force=True).calibration.bias, expected.bias)
