@@ -167,7 +167,7 @@ class Classes:
             gone.extend(index for index in others if index >= self.known)
         former = {key: naming.new_name(name) for key, name in self.former.items()}
         former.update((name_key(old), new) for old, new in naming.renamed.items())
-        own = ClassNames(labels[: self.known]) if new_names else self._own
+        own = self._own.reworded(labels[: self.known]) if new_names else self._own
         retired = frozenset(naming.retired)
         classes = Classes(tuple(labels), self.known, own, self.vacant, merged, retired, former)
         for index in sorted(gone):

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from edge.core.errors import InputError, suggest
+from edge.core.labels import Labels
 
 MAX_FOLDER_LETTERS = 48  # at four bytes a letter, still inside the usual 255-byte limit
 
@@ -34,6 +35,8 @@ class ClassNames:
         self._whole: dict[str, list[int]] = defaultdict(list)
         self._first: dict[str, list[int]] = defaultdict(list)
         self._synonyms: dict[str, list[int]] = defaultdict(list)
+        ids = labels.ids if isinstance(labels, Labels) else {}
+        self._ids = {name_key(each): [k] for each, k in ids.items() if 0 <= k < len(labels)}
         for index, label in enumerate(self.labels):
             self._exact[label].append(index)
             self._whole[name_key(label)].append(index)
@@ -46,10 +49,17 @@ class ClassNames:
         """Equal for two models only if they have the same labels in the same order."""
         return hashlib.sha256("\n".join(self.labels).encode()).hexdigest()[:16]
 
-    def matches(self, name: str) -> list[int]:
-        """The classes that `name` fits best, if any."""
+    def matches(self, name: str, by_id: bool = True) -> list[int]:
+        """The classes that `name` fits best, if any. An id from the labels file comes last."""
         key = name_key(name)
-        return self.whole_matches(name) or self._first.get(key) or self._synonyms.get(key) or []
+        found = self.whole_matches(name) or self._first.get(key) or self._synonyms.get(key)
+        return found or (self._ids.get(key, []) if by_id else [])
+
+    def reworded(self, labels: Sequence[str]) -> "ClassNames":
+        """The same classes under other labels. They keep their ids."""
+        names = ClassNames(labels)
+        names._ids = self._ids
+        return names
 
     def whole_matches(self, name: str) -> list[int]:
         """As `matches`, but one of a label's synonyms will not do."""
