@@ -21,7 +21,7 @@ setup(
     install_requires=[
         "aiohttp>=3.9",
         "av>=17.0",
-        "charset-normalizer>=3.0",
+        "chardet>=7.0",
         "click>=8.1",
         "httpx>=0.27",
         "jinja2>=3.1",

@@ -1,5 +1,6 @@
 """An image classifier on a camera that learns which classes its site sees."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,9 @@ __all__ = [
     "PriorTracker",
     "RunError",
 ]
+
+# ONNX Runtime keeps a device id and reports to its maker, unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `edge --help` does not wait for SciPy.
 _HOMES = {

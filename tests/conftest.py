@@ -1,11 +1,12 @@
 import logging
 import os
+import uuid
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # as the command line does
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # for the tests that load it before edge
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # for BLAS and torch: each core runs its own tests
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -44,6 +45,12 @@ def colours(tmp_path_factory):
     from tests.support.models import colour_model
 
     return colour_model(tmp_path_factory.mktemp("colours") / "model")
+
+
+@pytest.fixture(autouse=True)
+def _own_data_home(monkeypatch, tmp_path_factory):
+    """A run that serves the page keeps its history here, unless it is given one."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex))
 
 
 @pytest.fixture(autouse=True)

@@ -22,12 +22,12 @@ from edge.classifier import Classifier
 from edge.config.schema import CameraConfig, RunConfig
 from edge.core.errors import InputError
 from edge.core.progress import track
-from edge.core.protocols import Backend, infer
 from edge.core.records import Event, Fusion
 from edge.decide.learner import Learner
-from edge.run.assembly import make_decider, several_can_wait
 from edge.run.camera import Camera, open_camera_source
+from edge.run.deciders import make_decider
 from edge.run.pipeline import Pipeline
+from edge.runtime.driver import Backend, infer
 from edge.video.recorded import VideoFile
 
 ALONE, PLAIN, UNADAPTED, OURS = "model alone", "plain loop", "edge, adaptation off", "edge"
@@ -89,7 +89,7 @@ class Setup:
             for source in sources:
                 executor = solver if source.live else None
                 decider = make_decider(tracker, self.classifier, executor, learner=learner)
-                cameras.append(Camera.watching("bench", source, decider, model, self.settings))
+                cameras.append(Camera("bench", source, decider, model, self.settings))
             if stopwatch:
                 backend = _watch_stages(stopwatch, cameras, backend)
             Pipeline(cameras, backend, [latencies]).run()
@@ -129,14 +129,16 @@ def _first_camera(config: RunConfig) -> CameraConfig:
 def _watch_stages(stopwatch: Stopwatch, cameras: list[Camera], backend: Backend) -> Any:
     for camera in cameras:
         stopwatch.watch_frames("read", camera.source)
-        if camera.gate:
-            stopwatch.watch("gate", camera.gate, "update")
+        if camera.settings.is_gated and not camera.source.photos:
+            stopwatch.watch("gate", camera, "watch")
         stopwatch.watch("crop and resize", camera, "job")
         stopwatch.watch("tracker", camera.decider, "fusion", "decide", "learn")
-    stages = {
-        x: stopwatch.timed("engine", getattr(backend, x)) for x in ("load", "launch", "collect")
-    }
-    return SimpleNamespace(loads_ahead=backend.loads_ahead, **stages)
+    submit = stopwatch.timed("engine", backend.submit)
+    return SimpleNamespace(
+        batch=backend.batch,
+        ahead=backend.ahead,
+        submit=lambda pictures: [stopwatch.timed("engine", ticket) for ticket in submit(pictures)],
+    )
 
 
 def compare(
@@ -152,8 +154,7 @@ def compare(
     classifier, more = Classifier.open(config.model), dict[str, float]()
     with closing(open_camera_source(_first_camera(config))) as source:
         recorded = not (source.live or realtime)
-        several = several_can_wait([source] * cameras, config)
-    engine = classifier.open_backend(config.backend, config.threads, recorded, several)
+    engine = classifier.open_backend(config.backend, config.threads, recorded)
     with closing(engine) as backend:
         setup = Setup(config, classifier, backend, frames, realtime, cameras)
         setup.first_frame()

@@ -69,8 +69,6 @@ class _Notes(logging.Handler):
 @click.version_option(__version__)
 def main() -> None:
     """Name and count what passes a camera, and learn from the site and from corrections."""
-    # Newer releases of ONNX Runtime keep a device id and report to their maker unless told not to.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label or a path need not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("edge")

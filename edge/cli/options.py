@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from edge.core.records import Fit
+from edge.core.records import Fit, Interpolation
 
 PATH = click.Path(path_type=Path)
 THREADS = click.option(
@@ -49,9 +49,10 @@ _LOOP_OPTIONS = (
     ),
     click.option(
         "--gate",
-        metavar="on|off|objects",
+        metavar="on|off|objects|request",
         help="on (default) classifies the whole region once for each thing that comes. objects "
-        "cuts out each thing and classifies it by itself. off classifies every frame.",
+        "cuts out each thing and classifies it by itself. off classifies every frame. request "
+        "classifies only when another program asks.",
     ),
 )
 
@@ -73,7 +74,7 @@ _PREPROCESSING_OPTIONS = (
     ),
     click.option(
         "--interpolation",
-        type=click.Choice(["bilinear", "bicubic"], case_sensitive=False),
+        type=click.Choice(get_args(Interpolation), case_sensitive=False),
         help="How pictures were resized in training.",
     ),
 )

@@ -15,6 +15,12 @@ from edge.cli.stopping import Signals, drop_unwritten, when_reader_leaves
 
 @click.command()
 @loop_options
+@click.option(
+    "--camera-folders",
+    is_flag=True,
+    default=None,
+    help="Make each folder in the source a camera, as for a survey's stations.",
+)
 @click.option("--reject-below", metavar="P", help="Call a decision under this confidence unsure.")
 @click.option(
     "--reject-unknown",
@@ -24,14 +30,15 @@ from edge.cli.stopping import Signals, drop_unwritten, when_reader_leaves
 )
 @click.option(
     "--goal",
-    metavar="accuracy|balanced",
-    help="The most right decisions (default), or the best mean recall over the classes.",
+    metavar="guarded|accuracy|balanced",
+    help="guarded (default) aims at accuracy, but keeps rare classes found. accuracy aims at that "
+    "alone, and balanced at the best mean recall over the classes.",
 )
 @click.option("--start-prior", type=PATH, metavar="FILE", help="From `edge prior`, or a CSV.")
 @click.option("--output", type=PATH, metavar="FILE.jsonl", help="Append the events to this file.")
 @click.option("--record", type=PATH, metavar="SCORES.npz", help="Save scores for `edge tune`.")
 @click.option("--history", type=PATH, metavar="DIR", help="Keep events, crops and lessons.")
-@click.option("--state", type=PATH, metavar="DIR", help="Remember the prior between runs.")
+@click.option("--state", type=PATH, metavar="DIR", help="Keep the prior here, not in the history.")
 @click.option("--web", metavar="HOST:PORT", help="Serve the page.")
 def command(config_file: Path | None, **flags: Any) -> None:
     """Classify a camera, a video or photos, and adapt to the site.
@@ -76,7 +83,7 @@ def _run(config_file: Path | None, flags: dict[str, Any], signals: Signals) -> N
                 """After a failure too, since the user must learn what was lost."""
                 status = monitor.status()
                 if not failure or any(camera.frames for camera in status.cameras):
-                    _say(summary(status, pipeline.cameras[0].labels, elapsed_s))
+                    _say(summary(status, elapsed_s))
 
 
 def _say(text: str) -> None:

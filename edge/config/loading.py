@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from edge.config.defaults import completed
 from edge.config.document import Document, Keys
 from edge.config.fields import Section, is_off
 from edge.config.project import Project
@@ -24,6 +25,7 @@ FLAG_KEYS: dict[str, Keys] = {
     "threads": ("threads",),
     "gate": ("gate",),
     "card": ("card",),
+    "camera_folders": ("camera_folders",),
     "verify_tls": ("verify_tls",),
     "method": ("tracker", "method"),
     "window": ("tracker", "window"),
@@ -50,7 +52,7 @@ def load_config(path: Path | None, **flags: Any) -> RunConfig:
     for key in document.anchored:
         if key.lower() not in RunConfig.model_fields:
             del document.values[key]  # it is there only for other keys to repeat
-    return _validated(RunConfig, document, flags)
+    return completed(_validated(RunConfig, document, flags))
 
 
 def load_project(path: Path) -> Project:

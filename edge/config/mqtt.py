@@ -71,8 +71,9 @@ class MqttConfig(Section):
     queue: int = Field(10_000, ge=1, le=MAX_QUEUE_EVENTS)
     discovery: bool = True
     discovery_prefix: Prefix = "homeassistant"
-    pictures: bool = True  # the latest crop, which is sent only with discovery
+    pictures: bool = False  # The latest crop is sent only with discovery.
     teach: bool = False
+    classify: bool = False
     fleet: Annotated[FleetConfig | None, OrOff] = None
 
     @model_validator(mode="after")

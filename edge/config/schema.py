@@ -25,6 +25,7 @@ from edge.priors import METHODS
 
 LONE_CAMERA = "camera"
 MAX_NAME_LETTERS = 48
+NO_SOURCE = SecretStr("")
 
 
 def _source(source: SecretStr, info: ValidationInfo) -> SecretStr:
@@ -75,7 +76,7 @@ class TrackerConfig(Section):
     reject_below: Annotated[Share | None, OrOff] = None
     reject_unknown: bool = False
     thresholds: dict[str, Share] = Field(default_factory=dict)
-    goal: Annotated[Literal["accuracy", "balanced"], AnyCase] = "accuracy"
+    goal: Annotated[Literal["guarded", "accuracy", "balanced"], AnyCase] = "guarded"
 
     @property
     def replayable(self) -> dict[str, int | str]:
@@ -99,6 +100,7 @@ class RunConfig(Watching):
 
     source: SourceText | None = None
     cameras: dict[CameraName, CameraConfig] = Field(default_factory=dict, max_length=MAX_CAMERAS)
+    camera_folders: bool = False
 
     tracker: TrackerConfig = TrackerConfig()
     state: Annotated[ConfigPath | None, OrOff] = None
@@ -114,7 +116,9 @@ class RunConfig(Watching):
 
     @model_validator(mode="after")
     def _one_way_to_name_cameras(self) -> "RunConfig":
-        if self.source is None and not self.cameras:
+        if self.camera_folders and self.source is None:
+            raise ValueError("--camera-folders takes one source, the folder that holds them")
+        if self.source is None and not self.cameras and self.gate != "request":
             raise ValueError("there is no camera. Give --source, or the key 'source' or 'cameras'")
         if self.source is not None and self.cameras:
             raise ValueError("give the key 'source' or 'cameras', not both")
@@ -126,9 +130,13 @@ class RunConfig(Watching):
             if camera.min_area >= camera.max_area:
                 raise ValueError(
                     f"min_area ({camera.min_area:g}) must be less than max_area "
-                    f"({camera.max_area:g})" + f" for the camera {name!r}" * bool(self.cameras)
+                    f"({camera.max_area:g})" + (f" for the camera {name!r}" if self.cameras else "")
                 )
         return self
+
+    @property
+    def can_be_taught(self) -> bool:
+        return bool(self.web or (self.mqtt and (self.mqtt.teach or self.mqtt.classify)))
 
     @property
     def events_on_stdout(self) -> bool:
@@ -139,8 +147,8 @@ class RunConfig(Watching):
         """Each camera by name. The top-level keys of `Watching` serve where it has none."""
         common = {key: getattr(self, key) for key in Watching.model_fields}
         cameras = self.cameras
-        if self.source is not None:
-            cameras = {LONE_CAMERA: CameraConfig.model_construct(source=self.source)}
+        if not cameras:  # With no source at all, each request brings its own picture.
+            cameras = {LONE_CAMERA: CameraConfig.model_construct(source=self.source or NO_SOURCE)}
         return {
             name: camera.model_copy(
                 update={key: common[key] for key in common.keys() - camera.model_fields_set}

@@ -9,7 +9,7 @@ from edge.core.errors import suggest
 from edge.core.limits import MAX_POLYGON_CORNERS, MAX_POLYGONS, MIN_OBJECT_AREA
 from edge.core.records import DEFAULT_MIN_AREA, Polygon, Region
 
-GATES = ("on", "off", "objects")
+GATES = ("on", "off", "objects", "request")
 
 
 def _region(edges: Any) -> Region:
@@ -23,13 +23,13 @@ def _region(edges: Any) -> Region:
 
 
 def _gate(mode: Any) -> bool | str:
-    if str(mode).strip().casefold() == "objects":
-        return "objects"
+    if (word := str(mode).strip().casefold()) in ("objects", "request"):
+        return word
     try:
         return TypeAdapter(bool).validate_python(mode)
     except ValidationError:
         nearest = suggest(str(mode), GATES)
-        raise ValueError(f"write on, off or objects, not {mode!r}.{nearest}") from None
+        raise ValueError(f"write on, off, objects or request, not {mode!r}.{nearest}") from None
 
 
 def _polygons(polygons: Any) -> tuple[Polygon, ...]:
@@ -70,9 +70,14 @@ _CORNERS = TypeAdapter(tuple[tuple[Share, Share], ...])
 
 class Watching(Section):
     region: Annotated[Region, BeforeValidator(_region)] = Region()
-    gate: Annotated[bool | Literal["objects"], BeforeValidator(_gate)] = True
+    gate: Annotated[bool | Literal["objects", "request"], BeforeValidator(_gate)] = True
     card: bool = False
     verify_tls: bool = True
     min_area: Area = DEFAULT_MIN_AREA
     max_area: Area = 1.0
     ignore: Annotated[tuple[Polygon, ...], BeforeValidator(_polygons)] = ()
+
+    @property
+    def is_gated(self) -> bool:
+        """Whether a video's events come from watching it for visits."""
+        return self.gate in (True, "objects")

@@ -20,6 +20,18 @@ class RunError(EdgeError, RuntimeError):
     """Work that started well could not go on."""
 
 
+class NotFoundError(InputError):
+    """A request names something that does not exist."""
+
+
+class UnavailableError(RunError):
+    """A request cannot be served now, and may be made again."""
+
+
+class BusyError(UnavailableError):
+    """Too many requests are waiting."""
+
+
 def suggest(typed: str, known: Iterable[str]) -> str:
     """The end of a message that offers the nearest known word, or "" if none is near."""
     spellings = {word.casefold(): word for word in known}

@@ -16,3 +16,7 @@ MAX_LESSON_CLASSES = 500  # classes that have lessons, whether the model knows t
 MAX_LESSONS = 20_000  # past this the oldest of the commonest class is no longer used
 MAX_LESSON_SCORES = 2**26  # lessons × the model's classes, which lowers that limit for a large one
 MAX_LABEL_LETTERS = 200
+MAX_CAMERA_FOLDERS = 1_000
+MAX_REQUEST_BYTES = 16 * 2**20  # This bounds a picture that is sent to be classified.
+MAX_WAITING_REQUESTS = 16
+MAX_KEY_LETTERS = 200

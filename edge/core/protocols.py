@@ -1,11 +1,10 @@
-"""A source yields frames, a backend turns a picture into scores, and a sink takes events."""
+"""A source yields frames, and a sink takes events."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
-
-from edge.core.records import Event, Frame, Fusion, Scores
+from edge.core.records import Event, Frame
 
 
 class Source(Protocol):
@@ -24,28 +23,6 @@ class Source(Protocol):
 
     def close(self) -> None:
         """End `frames` promptly. Safe from any thread, and more than once."""
-
-
-class Backend(Protocol):
-    """Runs the fused graph, for one thread at a time.
-
-    Each picture takes `load`, `launch` and `collect`, in that order, and pictures are launched in
-    the order of their loading. Loading ahead is what overlaps one picture's work with another's.
-    """
-
-    name: str
-    loads_ahead: int  # how many more pictures may be loaded while one is running
-
-    def load(self, picture: np.ndarray) -> None:
-        """Copy in a uint8 BGR picture of the model's size."""
-
-    def launch(self, fusion: Fusion) -> None:
-        """Start on the oldest loaded picture."""
-
-    def collect(self) -> Scores:
-        """Wait for the launched picture's scores."""
-
-    def close(self) -> None: ...
 
 
 class Output(Protocol):
@@ -89,8 +66,16 @@ class Areas(Protocol):
     def set(self, camera: str, areas: Mapping[str, Any]) -> None: ...
 
 
-def infer(backend: Backend, picture: np.ndarray, fusion: Fusion) -> Scores:
-    """One picture's scores, with nothing overlapped."""
-    backend.load(picture)
-    backend.launch(fusion)
-    return backend.collect()
+class Classify(Protocol):
+    def __call__(
+        self, camera: str | None = None, picture: bytes | None = None, key: str | None = None
+    ) -> Future[dict[str, Any]]:
+        """The fields of a new event for a JPEG or PNG `picture`, or else for the next frame.
+
+        A `key` that has been answered gets that first answer again. Safe from any thread, and it
+        never blocks. It or its future raises InputError, NotFoundError, UnavailableError or
+        BusyError.
+        """
+
+
+Backend = Any

@@ -9,12 +9,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from edge.core.classes import Classes
 from edge.core.errors import InputError
 from edge.core.lessons import Observation, is_nothing
 from edge.core.pictures import WHOLE, LazyPicture, Planes, Region
 
 Precision = Literal["fp32", "fp16", "int8"]
-Interpolation = Literal["bilinear", "bicubic"]
+Interpolation = Literal["bilinear", "bicubic", "nearest", "lanczos"]
 Fit = Literal["crop", "stretch", "pad"]  # how a picture of another shape is brought to the model's
 Direction = Literal["left", "right", "up", "down"]  # in the picture
 Polygon = tuple[tuple[float, float], ...]  # corners, in fractions of the width and the height
@@ -129,8 +130,9 @@ class Sighting:
     direction: Direction | None = None  # None if it hardly moved, or was not followed
 
     @classmethod
-    def of_frame(cls, frame: Frame, region: Region) -> "Sighting":
-        return cls((View(frame, region, region),), frame.timestamp, frame.timestamp)
+    def of_frame(cls, frame: Frame, region: Region, event_id: str | None = None) -> "Sighting":
+        views = (View(frame, region, region),)
+        return cls(views, frame.timestamp, frame.timestamp, event_id or str(uuid.uuid4()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -321,11 +323,22 @@ class CameraStatus:
     changed: int  # events whose label the prior changed
     rejected: int
     tracker: TrackerStatus
-    prior: np.ndarray
+    classes: Classes
+    prior: np.ndarray  # It has a share for each of the classes.
     view_fault: str | None = None  # why the gate can give no events for now
     fault: str | None = None  # why it is not connected
     ignored: int = 0  # sightings of "nothing of interest", which are not events
-    taught: tuple[str, ...] = ()  # the classes that follow the model's own in `prior`
+    total: int | None = None  # Recorded input is expected to have this many frames.
+
+    @property
+    def taught(self) -> tuple[str, ...]:
+        return self.classes.taught
+
+    def likeliest(self, count: int) -> list[tuple[int, str, float]]:
+        """The index, label and share of the commonest classes that can be decided."""
+        live = np.array(self.classes.live, int)
+        top = live[np.argsort(-self.prior[live], kind="stable")[:count]].tolist()
+        return [(k, self.classes.labels[k], float(self.prior[k])) for k in top]
 
 
 @dataclass(frozen=True, eq=False)

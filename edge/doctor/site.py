@@ -21,8 +21,8 @@ from edge.doctor.finding import Finding
 from edge.model.folder import ModelFolder
 from edge.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.run import preflight
-from edge.run.assembly import make_decider
 from edge.run.camera import open_camera_source
+from edge.run.deciders import check_rules, make_decider
 from edge.runtime.cpu import OnnxRuntimeBackend
 from edge.runtime.device import GpuUnavailableError, find_gpu
 from edge.runtime.driver import infer
@@ -41,7 +41,8 @@ FIXES = {
 def check_site(config: RunConfig) -> Iterator[Finding]:
     yield from _model(config)
     for name, camera in config.all_cameras.items():
-        yield _camera(name, camera)
+        if camera.source.get_secret_value():
+            yield _camera(name, camera)
     places = preflight.places(config)
     for key, check in preflight.checks(config):
         subject = "MQTT" if key == "mqtt" else key.capitalize()
@@ -75,7 +76,9 @@ def _model(config: RunConfig) -> Iterator[Finding]:
     calibrated = "calibrated" if classifier.calibration else "not calibrated"
     yield Finding("ok", "Model", f"{folder.path}: {facts}, {calibrated}")
     try:
-        make_decider(config.tracker, classifier)
+        decider = make_decider(config.tracker, classifier)
+        if not config.history:  # With one, the rules may name classes that were taught.
+            check_rules(decider)
     except InputError as error:
         yield Finding("FAIL", "Tracker", str(error), "Edit the `tracker` section.", bad_input=True)
     if config.backend != "onnxruntime":

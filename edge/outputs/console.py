@@ -3,10 +3,11 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 import numpy as np
+from tabulate import tabulate
 
 from edge.core.records import CameraStatus, Event, RunStatus
 
@@ -14,6 +15,7 @@ TERMINAL_REFRESH_S = 0.25
 LOG_REFRESH_S = 60.0  # a service's journal is read over months
 FIRST_LOG_S = 5.0
 TOP_CLASSES = 5
+MAX_CAMERAS_IN_DETAIL = 4  # More are added up on the status line, and get a row each at the end.
 CLEAR_LINE = "\r\x1b[K"
 UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # only the terminal knows how wide each letter is
 
@@ -21,7 +23,7 @@ UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # only the terminal knows how wide each letter
 class Console:
     """Prints each event of the `listed` cameras, and keeps a status line on stderr.
 
-    `totals` are the frames to expect of recorded input. The line is redrawn if `in_place`.
+    The line is redrawn if `in_place`.
     """
 
     name = "console"
@@ -31,11 +33,10 @@ class Console:
         self,
         status: Callable[[], RunStatus],
         listed: Collection[str],
-        totals: Mapping[str, int | None],
         in_place: bool,
     ) -> None:
-        self._status, self._listed, self._totals = status, listed, totals
-        self._several = len(totals) > 1
+        self._status, self._listed = status, listed
+        self._several = len(status().cameras) > 1
         self._latest: dict[str, Event] = {}
         self._clear = CLEAR_LINE if in_place else ""
         self._writing = threading.Lock()
@@ -59,15 +60,16 @@ class Console:
     def _refresh(self) -> None:
         wait_s = TERMINAL_REFRESH_S if self._clear else FIRST_LOG_S
         while not self._closed.wait(wait_s):
-            line = " | ".join(map(self._camera_line, self._status().cameras))
+            cameras = self._status().cameras
+            is_survey = len(cameras) > MAX_CAMERAS_IN_DETAIL
+            line = _totals(cameras) if is_survey else " | ".join(map(self._camera_line, cameras))
             with self._writing:
                 _note(self._clear + UNWRAPPED.format(line) if self._clear else f"{line}\n")
             wait_s = TERMINAL_REFRESH_S if self._clear else LOG_REFRESH_S
 
     def _camera_line(self, camera: CameraStatus) -> str:
-        total = self._totals[camera.name]
         parts = [
-            f"{camera.frames:,} of {total:,} frames" if total else f"{camera.frames:,} frames",
+            _progress(camera.frames, camera.total),
             f"{camera.frames_per_s:.1f}/s" if camera.connected else "no picture",
             f"{camera.dropped:,} dropped" if camera.dropped else "",
             "view unusable" if camera.view_fault else "",
@@ -78,13 +80,33 @@ class Console:
         return (f"{camera.name}: " if self._several else "") + ", ".join(filter(None, parts))
 
 
-def summary(status: RunStatus, labels: Sequence[str], elapsed_s: float) -> str:
-    """The run in a few lines a camera."""
+def _totals(cameras: Sequence[CameraStatus]) -> str:
+    total = sum(x.total or 0 for x in cameras) if all(x.total for x in cameras) else None
+    parts = [
+        f"{len(cameras)} cameras",
+        _progress(sum(camera.frames for camera in cameras), total),
+        f"{sum(camera.frames_per_s for camera in cameras):.1f}/s",
+        f"{sum(camera.events for camera in cameras):,} events",
+        *(f"no picture from {camera.name}" for camera in cameras if not camera.connected),
+    ]
+    return ", ".join(parts)
+
+
+def _progress(frames: int, total: int | None) -> str:
+    return f"{frames:,} of {total:,} frames" if total else f"{frames:,} frames"
+
+
+def summary(status: RunStatus, elapsed_s: float) -> str:
+    """The run in a few lines a camera, or in one if there are many."""
     lines = [f"Ran for {elapsed_s:,.1f} s on {status.backend}."]
-    for camera in status.cameras:
-        if len(status.cameras) > 1:
-            lines.append(f"{camera.name}:")
-        lines += [f"  {name:<9}{text}" for name, text in _facts(camera, labels, elapsed_s).items()]
+    if len(status.cameras) > MAX_CAMERAS_IN_DETAIL:
+        counts = "frames", "dropped", "skipped", "events", "changed", "rejected", "ignored"
+        rows = [[x.name, *(getattr(x, count) for count in counts)] for x in status.cameras]
+        lines.append(tabulate(rows, ["Camera", *map(str.title, counts)], disable_numparse=[0]))
+    else:
+        for camera in status.cameras:
+            lines += [f"{camera.name}:"] if len(status.cameras) > 1 else []
+            lines += [f"  {name:<9}{text}" for name, text in _facts(camera, elapsed_s).items()]
     lines += [f"Lost by {name}: {count:,}." for name, count in status.lost.items() if count]
     lines += [f"The {name} is not being stored: {fault}." for name, fault in status.faults.items()]
     if status.fleet_ignored:
@@ -92,7 +114,7 @@ def summary(status: RunStatus, labels: Sequence[str], elapsed_s: float) -> str:
     return "\n".join(lines)
 
 
-def _facts(camera: CameraStatus, labels: Sequence[str], elapsed_s: float) -> dict[str, str]:
+def _facts(camera: CameraStatus, elapsed_s: float) -> dict[str, str]:
     def share(count: int) -> str:
         return f"{count:,} ({count / max(camera.events, 1):.1%})"
 
@@ -111,13 +133,11 @@ def _facts(camera: CameraStatus, labels: Sequence[str], elapsed_s: float) -> dic
         facts["Ignored"] = f"{camera.ignored:,} as nothing of interest"
     if tracker.state != "off":
         facts["Tracker"] += f", memory {tracker.memory:,.0f} decisions, trust {tracker.trust:.0%}"
+        facts["Tracker"] += f", leading estimate: {tracker.estimate}"
     if tracker.failed_solves:
         facts["Tracker"] += f", {tracker.failed_solves:,} failed solves"
-    top = np.argsort(-camera.prior, kind="stable")[:TOP_CLASSES]
-    is_flat = np.allclose(camera.prior, camera.prior[:1])
-    facts["Prior"] = (
-        "flat" if is_flat else "; ".join(f"{labels[k]} {camera.prior[k]:.1%}" for k in top)
-    )
+    shares = (f"{label} {share:.1%}" for _, label, share in camera.likeliest(TOP_CLASSES))
+    facts["Prior"] = "flat" if np.allclose(camera.prior, camera.prior[:1]) else "; ".join(shares)
     return facts
 
 
@@ -136,7 +156,7 @@ def _decision(event: Event) -> str:
     best = event.top[0]
     text = f"{best.label} {event.confidence:.0%}"
     if event.index is None:
-        return f"unsure ({text})"
+        return f"{event.reason} ({text})"
     return text if best.index == event.raw_index else f"{text} (raw: {event.raw_label})"
 
 

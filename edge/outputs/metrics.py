@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import get_args, get_type_hints
 
-import numpy as np
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -40,16 +39,11 @@ _GAUGES: tuple[_Reading, ...] = (
 )
 
 
-def likeliest(prior: np.ndarray, count: int) -> np.ndarray:
-    """The indices of the largest shares, largest first, and in class order among equals."""
-    return np.argsort(-prior, kind="stable")[:count]
-
-
 class Metrics:
     """`count` is called by the loop, and `render` from any thread."""
 
-    def __init__(self, labels: Sequence[str], status: Callable[[], RunStatus]) -> None:
-        self._labels, self._status = labels, status
+    def __init__(self, status: Callable[[], RunStatus]) -> None:
+        self._status = status
         self._decided: dict[str, Counter[_Class]] = defaultdict(Counter)
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -86,9 +80,8 @@ class Metrics:
         prior = GaugeMetricFamily("edge_prior", "Share of each likeliest class", labels=keys)
         decided = CounterMetricFamily("edge_class_events", "Decisions by class", labels=keys)
         for camera in cameras:
-            labels = (*self._labels, *camera.taught)
-            for index in likeliest(camera.prior, PRIOR_CLASSES):
-                prior.add_metric([camera.name, str(index), labels[index]], camera.prior[index])
+            for index, label, share in camera.likeliest(PRIOR_CLASSES):
+                prior.add_metric([camera.name, str(index), label], share)
             for key, count in list(self._decided.get(camera.name, Counter()).items()):
                 decided.add_metric([camera.name, *key], count)
         yield from (prior, decided)

@@ -1,7 +1,7 @@
 """The region and the areas to ignore, as they are drawn on the page."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
@@ -10,10 +10,27 @@ from pydantic import ValidationError
 
 from edge.config.watching import Watching
 from edge.core.errors import InputError
+from edge.core.pictures import Region
 from edge.run.camera import Camera
 from edge.store.history import History, HistoryUnavailableError
 
 log = logging.getLogger(__name__)
+
+
+class Regions(Mapping[str, Region]):
+    """Each camera's present region, which can be drawn anew during a run."""
+
+    def __init__(self, cameras: Sequence[Camera]) -> None:
+        self._cameras = {camera.name: camera for camera in cameras}
+
+    def __getitem__(self, name: str) -> Region:
+        return self._cameras[name].settings.region
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cameras)
+
+    def __len__(self) -> int:
+        return len(self._cameras)
 
 
 class DrawnAreas:
@@ -57,7 +74,7 @@ class DrawnAreas:
 
     def _apply(self, camera: str, config: Watching) -> None:
         self._drawn[camera] = _areas(config)
-        self._cameras[camera].watch(config)
+        self._cameras[camera].settings = config
 
 
 def _areas(config: Watching) -> dict[str, Any]:

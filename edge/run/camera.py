@@ -2,26 +2,30 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from edge.config.schema import CameraConfig
 from edge.config.watching import Watching
 from edge.core.protocols import Source, Viewer
-from edge.core.records import CROP_PX, Frame, Pixels, Preprocessing, Region, Sighting, View
+from edge.core.records import Event, Frame, Pixels, Polygon, Preprocessing, Sighting, View
 from edge.decide.decider import Decider
-from edge.priors.tracker import PriorTracker
+from edge.video import crops
 from edge.video.card import event_id
-from edge.video.preprocess import needed_side_px, prepare
-from edge.video.scaling import reduce
+from edge.video.no_camera import NoCamera
+from edge.video.preprocess import needed_side_px
 from edge.video.sources import open_source
 from edge.visits.gate import Gate, GateSettings
 
 log = logging.getLogger(__name__)
 
-QUIET_S = 600.0  # an unusable view is told of again only after it has been usable this long
+QUIET_S = 600.0  # An unusable view is told of again only after it has been usable this long.
 
 
 @dataclass
@@ -35,135 +39,166 @@ class Counts:
     ignored: int = 0
 
 
-@dataclass(eq=False)
-class Camera:
-    """A source with its own gate and its own decider. All cameras share one engine."""
+class Request(NamedTuple):
+    """Someone waits for the event of the first frame that is read after `asked_s`."""
 
-    name: str
-    source: Source
-    decider: Decider
-    preprocessing: Preprocessing
-    pixels: Pixels = Pixels.NONE  # The most that an output needs with each event.
-    region: Region = field(default_factory=Region)
-    gate: Gate | None = None
-    counts: Counts = field(default_factory=Counts)
-    warned_of_training: bool = False
-    _unusable_s: float = -math.inf
-
-    @classmethod
-    def watching(
-        cls,
-        name: str,
-        source: Source,
-        decider: Decider,
-        model: Preprocessing,
-        config: Watching,
-        pixels: Pixels = Pixels.NONE,
-    ) -> "Camera":
-        camera = cls(name, source, decider, model, pixels)
-        camera.watch(config)
-        return camera
-
-    def watch(self, config: Watching) -> None:
-        """From the next frame on. Safe from any thread, since the gate is replaced whole."""
-        settings = GateSettings(
-            objects=config.gate == "objects",
-            region=config.region,
-            min_area=config.min_area,
-            max_area=config.max_area,
-            ignore=config.ignore,
-            aspect=self.preprocessing.width / self.preprocessing.height,
-        )
-        self.region = config.region
-        self.gate = Gate(settings) if config.gate and not self.source.photos else None
-
-    @property
-    def view_fault(self) -> str | None:
-        return self.gate.health.fault if self.gate else None
-
-    @property
-    def tracker(self) -> PriorTracker:
-        return self.decider.tracker
-
-    @property
-    def labels(self) -> Sequence[str]:
-        return self.decider.labels
-
-    def sightings(self, viewers: Sequence[Viewer] = ()) -> Iterator[Sighting]:
-        """One for each visit, each burst or clip of a card or, with no gate, each frame."""
-        found, burst = 0, list[Frame]()
-        for frame in self.source.frames():
-            self.counts.frames += 1
-            if burst and frame.files != burst[0].files:
-                yield self._of_burst(burst)
-                burst = []
-            if frame.files:
-                burst.append(frame)
-                sightings = []
-            elif gate := self.gate:
-                sightings = gate.update(frame)
-                frame = replace(frame, boxes=gate.boxes) if viewers else frame
-                self._tell_of_view(frame.time_s)
-            else:
-                sightings = [Sighting.of_frame(frame, self.region)]
-            for viewer in viewers:
-                viewer.show(self.name, frame)
-            found += len(sightings)
-            yield from sightings
-        if burst:
-            yield self._of_burst(burst)
-        yield from self._last_visits(found)
-
-    def job(self, sighting: Sighting) -> "Job":
-        """Cut and resize each view, and let go of its frame unless an output wants that."""
-        pictures, crops = [], list[np.ndarray | None]()
-        side_px = needed_side_px(self.preprocessing)
-        for view in sighting.views:
-            pictures.append(prepare(view.pixels(side_px), self.preprocessing))
-            crop = view.pixels(CROP_PX) if self.pixels else None
-            crops.append(crop and reduce(crop, CROP_PX / min(crop.shape)))
-        if self.pixels < Pixels.FRAME:
-            views = (View(x.frame.without_pixels(), x.box, x.crop) for x in sighting.views)
-            sighting = replace(sighting, views=tuple(views))
-        return Job(self, sighting, pictures, crops)
-
-    def _of_burst(self, frames: list[Frame]) -> Sighting:
-        views = tuple(View(frame, self.region, self.region) for frame in frames)
-        moment = frames[0].timestamp
-        return Sighting(views, moment, moment, event_id(self.name, frames[0]))
-
-    def _tell_of_view(self, time_s: float) -> None:
-        if fault := self.view_fault:
-            if time_s - self._unusable_s > QUIET_S:
-                log.warning(
-                    "%s: the view is unusable, so there are no events: %s.", self.name, fault
-                )
-            self._unusable_s = time_s
-
-    def _last_visits(self, found: int) -> list[Sighting]:
-        if not (gate := self.gate):
-            return []
-        last = gate.flush()
-        if not (found or last or self.source.live) and gate.saw_too_little:
-            log.warning(
-                "%s: the source is too short to gate, which takes an empty scene and then a visit. "
-                "Use --gate off to classify every frame, or --card for a triggered clip.",
-                self.name,
-            )
-        return last
+    id: str
+    asked_s: float
+    answer: Future[Event]
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     """A sighting that is ready for the engine. Each list has an item for each of its views."""
 
-    camera: Camera
+    camera: "Camera"
     sighting: Sighting
     pictures: list[np.ndarray]  # These are at the model's size.
     crops: list[np.ndarray | None]  # These are for the outputs.
+    answer: Future[Event] | None = None
+
+
+@dataclass(eq=False)
+class Camera:
+    """A source with its own gate and its own decider. All cameras share one engine.
+
+    Any thread may `ask`, `close`, or replace `settings`, which holds from the next frame.
+    """
+
+    name: str
+    source: Source
+    decider: Decider
+    preprocessing: Preprocessing
+    settings: Watching = field(default_factory=lambda: Watching(gate=False))
+    pixels: Pixels = Pixels.NONE  # The outputs need this much with each event.
+    is_stored: Callable[[str], bool] | None = None  # A sighting with such an id is passed over.
+    counts: Counts = field(default_factory=Counts)
+    gate: Gate | None = None
+    time_s: float = 0.0  # This is the time of the latest frame.
+    _gate_settings: Watching | None = None
+    _requests: deque[Request] = field(default_factory=deque)
+    _asked: threading.Condition = field(default_factory=threading.Condition)
+    _closed: bool = False
+    _unusable_s: float = -math.inf
+
+    @property
+    def view_fault(self) -> str | None:
+        gate = self.gate
+        return gate.health.fault if gate else None
+
+    def ask(self, request: Request) -> None:
+        with self._asked:
+            self._requests.append(request)
+            self._asked.notify()
+
+    def close(self) -> None:
+        self.source.close()
+        with self._asked:
+            self._closed = True
+            self._asked.notify()
+
+    def jobs(self, viewers: Sequence[Viewer] = ()) -> Iterator[Job]:
+        """One for each visit, request, photo, burst or clip or, with no gate, each frame."""
+        burst, file = list[Frame](), None
+        for frame in self.source.frames():
+            if burst and frame.files != burst[0].files:
+                yield from self._jobs([self._of_burst(burst)])
+                burst = []
+            if frame.file != file:
+                yield from self._jobs(self._end_video(file))
+                file = frame.file
+            self.counts.frames, self.time_s = self.counts.frames + 1, frame.time_s
+            asked, sightings = self._answer_with(frame), []
+            if self.settings.is_gated and not (frame.is_photo or self.source.photos):
+                sightings = self.watch(frame)
+                frame = replace(frame, boxes=self.gate.boxes) if self.gate and viewers else frame
+            elif self.settings.gate != "request" and frame.files:
+                burst.append(frame)
+            elif self.settings.gate != "request" and not asked:
+                sightings = [Sighting.of_frame(frame, self.settings.region, frame.id)]
+            for viewer in viewers:
+                viewer.show(self.name, frame)
+            yield from asked
+            yield from self._jobs(sightings)
+        yield from self._jobs([self._of_burst(burst)] if burst else self._end_video(file))
+
+    def job(
+        self, sighting: Sighting, hidden: Sequence[Polygon], answer: Future[Event] | None = None
+    ) -> Job:
+        """Cut and resize each view, and let go of its frame unless an output wants that."""
+        views = sighting.views
+        pictures = [crops.for_model(view, self.preprocessing, hidden) for view in views]
+        shown = [crops.for_people(view, hidden) if self.pixels else None for view in views]
+        if self.pixels < Pixels.FRAME:
+            bare = tuple(View(view.frame.without_pixels(), view.box, view.crop) for view in views)
+            sighting = replace(sighting, views=bare)
+        return Job(self, sighting, pictures, shown, answer)
+
+    def _jobs(self, sightings: list[Sighting]) -> Iterator[Job]:
+        # A gate passes over what moves in an ignored area. Without one, the area is painted out.
+        hidden = () if self.gate else self.settings.ignore
+        for sighting in sightings:
+            if not (self.is_stored and self.is_stored(sighting.id)):
+                yield self.job(sighting, hidden)
+
+    def _answer_with(self, frame: Frame) -> list[Job]:
+        """Under `--gate request`, recorded input waits here, and gives a frame to each request."""
+        if self.settings.gate == "request" and not self.source.live:
+            with self._asked:
+                self._asked.wait_for(lambda: self._requests or self._closed)
+            frame = replace(frame, captured_s=math.inf)
+        jobs = []
+        while self._requests and self._requests[0].asked_s <= frame.captured_s:
+            request = self._requests.popleft()
+            if request.answer.set_running_or_notify_cancel():
+                sighting = Sighting.of_frame(frame, self.settings.region, request.id)
+                jobs.append(self.job(sighting, self.settings.ignore, request.answer))
+        return jobs
+
+    def _of_burst(self, frames: list[Frame]) -> Sighting:
+        region, first = self.settings.region, frames[0]
+        views = tuple(View(frame, region, region) for frame in frames)
+        return Sighting(views, first.timestamp, first.timestamp, event_id(self.name, first))
+
+    def watch(self, frame: Frame) -> list[Sighting]:
+        if self.gate is None or self._gate_settings is not self.settings:
+            self._gate_settings = settings = self.settings
+            self.gate = Gate(gate_settings(settings, self.preprocessing))
+        sightings = self.gate.update(frame)
+        if fault := self.view_fault:
+            if frame.time_s - self._unusable_s > QUIET_S:
+                log.warning(
+                    "%s: the view is unusable, so there are no events: %s.", self.name, fault
+                )
+            self._unusable_s = frame.time_s
+        return sightings
+
+    def _end_video(self, file: str | None) -> list[Sighting]:
+        """The visits that are still open. The next video of a folder gets a new gate."""
+        gate, self.gate = self.gate, None
+        last = gate.flush() if gate else []
+        if gate and gate.saw_too_little and not (last or self.source.live):
+            log.warning(
+                "%s is too short to gate, which takes an empty scene and then a visit. "
+                "Use --gate off to classify every frame, or --card for a triggered clip.",
+                file or f"{self.name}: the source",
+            )
+        return last
+
+
+def gate_settings(config: Watching, model: Preprocessing) -> GateSettings:
+    return GateSettings(
+        objects=config.gate == "objects",
+        region=config.region,
+        min_area=config.min_area,
+        max_area=config.max_area,
+        ignore=config.ignore,
+        aspect=model.width / model.height,
+    )
 
 
 def open_camera_source(config: CameraConfig, model: Preprocessing | None = None) -> Source:
     side_px = math.ceil(needed_side_px(model) / config.region.shorter_side) if model else None
-    uri = config.source.get_secret_value()
+    if not (uri := config.source.get_secret_value()):
+        return NoCamera()
     return open_source(uri, config.card, config.verify_tls, side_px)

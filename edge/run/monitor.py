@@ -1,16 +1,17 @@
 """Watches a run, and describes it to any thread that asks."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Sequence
-
-import numpy as np
 
 from edge.core.protocols import Output
 from edge.core.records import CameraStatus, RunStatus
 from edge.run.camera import Camera
 from edge.store.history import History
 from edge.store.state import StateFolder
+
+log = logging.getLogger(__name__)
 
 RATE_OVER_S = 5
 STALLED_AFTER_S = 30  # the loop comes round several times a second even with no frames
@@ -25,12 +26,14 @@ class Monitor:
         self.state: StateFolder | None = None
         self._cameras, self._backend, self._fleet_ignored = cameras, backend, fleet_ignored
         self._started_s = self._turned_s = time.monotonic()
+        self._warned = False
         self._samples = deque([self._sample()], maxlen=RATE_OVER_S)
 
     def turn(self) -> None:
         self._turned_s = time.monotonic()
         if self._turned_s - self._samples[-1][0] >= 1:
             self._samples.append(self._sample())
+            self._warn_of_uneven_training()
 
     def status(self) -> RunStatus:
         (then_s, frames_then), (now_s, frames_now) = self._samples[0], self._sample()
@@ -51,21 +54,28 @@ class Monitor:
             notices=(notice,) if notice else (),
         )
 
+    def _warn_of_uneven_training(self) -> None:
+        if not self._warned and any(
+            x.decider.tracker.status.uneven_training for x in self._cameras
+        ):
+            self._warned = True
+            log.warning(
+                "The model seems to favour this site's common classes already, as after training "
+                "on uneven data, so the prior is held back. To use it in full, run `edge "
+                "calibrate`, or give the training set's counts as tracker.training_prior."
+            )
+
     def _sample(self) -> tuple[float, list[int]]:
         return time.monotonic(), [_frames_used(camera) for camera in self._cameras]
 
 
 def _frames_used(camera: Camera) -> int:
-    """Frames that reached the gate or, where there is none, the engine."""
-    counts = camera.counts
-    return counts.frames if camera.gate else counts.events + counts.ignored + counts.not_finite
+    return camera.counts.frames - camera.counts.dropped
 
 
 def _describe(camera: Camera, frames_per_s: float) -> CameraStatus:
     source, counts = camera.source, camera.counts
-    labels, prior = camera.labels, camera.tracker.prior
-    if len(prior) != len(labels):  # there are under two classes, or one is just being added
-        prior = np.ones(len(labels)) / len(labels)
+    classes, prior = camera.decider.published
     return CameraStatus(
         name=camera.name,
         connected=source.connected,
@@ -77,10 +87,11 @@ def _describe(camera: Camera, frames_per_s: float) -> CameraStatus:
         events=counts.events,
         changed=counts.changed,
         rejected=counts.rejected,
-        tracker=camera.tracker.status,
+        tracker=camera.decider.tracker.status,
+        classes=classes,
         prior=prior,
         view_fault=camera.view_fault,
         fault=source.fault,
         ignored=counts.ignored,
-        taught=tuple(labels[camera.decider.learner.known :]),
+        total=source.total,
     )

@@ -127,7 +127,7 @@ def open_outputs(config: RunConfig, run: RunFacts) -> Iterator[Sink]:
 
 def pixels_needed(config: RunConfig) -> Pixels:
     """The most that the history or any output needs."""
-    for_history = Pixels.FRAME if config.history or config.mqtt or config.web else Pixels.NONE
+    for_history = Pixels.FRAME if config.history else Pixels.NONE
     return max([for_history, *(kind.pixels(settings) for kind, settings in configured(config))])
 
 

@@ -21,10 +21,15 @@ from edge.core.pictures import Planes
 from edge.core.records import Interpolation
 
 HALVE_FROM_SCALE = 2.5  # A plain average aliases, unless the filter still has work to do after it.
-FILTER_RADIUS_PX = 2  # The widest filter, bicubic, reaches this far in the resized picture.
+FILTER_RADIUS_PX = 3  # The widest filter, Lanczos, reaches this far in the resized picture.
 GRID_SEARCH_PX = 10  # Of this many edges, one lies within about 0.05 of a whole source pixel.
 KEPT_SCALERS = 8  # A thread needs two for the model's picture, and two for each other size.
-FILTERS = {"bilinear": Filter.BILINEAR, "bicubic": Filter.BICUBIC}
+FILTERS = {
+    "bilinear": Filter.BILINEAR,
+    "bicubic": Filter.BICUBIC,
+    "nearest": Filter.POINT,
+    "lanczos": Filter.LANCZOS,
+}
 
 _thread = threading.local()
 
@@ -76,7 +81,7 @@ def plane_array(plane: av.video.plane.VideoPlane) -> np.ndarray:
 def _resize_bgr(
     bgr: np.ndarray, rows: Axis, columns: Axis, interpolation: Interpolation
 ) -> np.ndarray:
-    factor = _halving_factor(bgr.shape, rows, columns)
+    factor = _halving_factor(bgr.shape, rows, columns, interpolation)
     down, top, bottom = _extent(bgr.shape[0], rows, factor)
     across, left, right = _extent(bgr.shape[1], columns, factor)
     part = bgr[down, across]
@@ -100,7 +105,7 @@ def _extent(source_length: int, axis: Axis, factor: int) -> tuple[slice, float, 
 def _resize_plane(
     plane: np.ndarray, rows: Axis, columns: Axis, interpolation: Interpolation
 ) -> np.ndarray:
-    factor = _halving_factor(plane.shape, rows, columns)
+    factor = _halving_factor(plane.shape, rows, columns, interpolation)
     down, across = _window(plane.shape[0], rows, factor), _window(plane.shape[1], columns, factor)
     part = plane[down.source, across.source]
     while factor > 1:
@@ -131,9 +136,11 @@ def _window(source_length: int, axis: Axis, factor: int) -> _Window:
     return _Window(slice(begin, max(end, begin + 1)), last - first, kept)
 
 
-def _halving_factor(shape: tuple[int, ...], rows: Axis, columns: Axis) -> int:
+def _halving_factor(
+    shape: tuple[int, ...], rows: Axis, columns: Axis, interpolation: Interpolation
+) -> int:
     scale, factor = min(shape[0] / rows.length, shape[1] / columns.length), 1
-    while scale / factor >= HALVE_FROM_SCALE:
+    while scale / factor >= HALVE_FROM_SCALE and interpolation != "nearest":
         factor *= 2
     return factor
 

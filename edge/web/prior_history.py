@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from edge.outputs.metrics import likeliest
-
 SPANS_S = {"10m": 600, "24h": 86_400, "30d": 30 * 86_400}
 SAMPLES = 200  # to a span: about one for every two pixels of the chart
 KEPT_CLASSES = 24  # of each sample; a class that is not among them is drawn at 0
@@ -41,7 +39,7 @@ class PriorHistory:
         for column, (_, indices, shares) in enumerate(samples):
             there = indices < len(labels)
             table[np.searchsorted(classes, indices[there]), column] = shares[there]
-        rows = likeliest(table.mean(axis=1) + table[:, -1], DRAWN_CLASSES)
+        rows = _largest(table.mean(axis=1) + table[:, -1], DRAWN_CLASSES)
         return {
             "ages_s": [round(now_s - time_s, 1) for time_s, _, _ in samples],
             "classes": [
@@ -54,5 +52,10 @@ class PriorHistory:
 
 
 def _sample(time_s: float, prior: np.ndarray) -> _Sample:
-    indices = likeliest(prior, KEPT_CLASSES).copy()  # a view would hold every class's index
+    indices = _largest(prior, KEPT_CLASSES).copy()  # a view would hold every class's index
     return time_s, indices, prior[indices]
+
+
+def _largest(shares: np.ndarray, count: int) -> np.ndarray:
+    """The indices of the largest shares, largest first, and in class order among equals."""
+    return np.argsort(-shares, kind="stable")[:count]

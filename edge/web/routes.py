@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from edge.core.records import CameraStatus, Region, RunStatus
-from edge.outputs.metrics import CONTENT_TYPE, Metrics, likeliest
+from edge.outputs.metrics import CONTENT_TYPE, Metrics
 from edge.web.camera_view import CameraView
 from edge.web.prior_history import DRAWN_CLASSES, SPANS_S
 
@@ -73,7 +73,7 @@ class Routes:
         if span not in SPANS_S:
             raise web.HTTPBadRequest(text=f"The span is one of {', '.join(SPANS_S)}.\n")
         camera = next(camera for camera in self.status().cameras if camera.name == name)
-        labels = (*self.labels, *camera.taught)
+        labels = camera.classes.labels
         history = self.views[name].history
         return web.json_response(history.describe(span, time.monotonic(), camera.prior, labels))
 
@@ -90,13 +90,14 @@ class Routes:
         return name
 
     def _describe(self, camera: CameraStatus) -> dict[str, Any]:
-        view, labels = self.views[camera.name], (*self.labels, *camera.taught)
+        view = self.views[camera.name]
         return {
             **vars(camera),
+            "classes": len(camera.classes.live),
             "tracker": asdict(camera.tracker),
             "prior": [
-                {"index": index, "label": labels[index], "share": float(camera.prior[index])}
-                for index in likeliest(camera.prior, DRAWN_CLASSES).tolist()
+                {"index": index, "label": label, "share": share}
+                for index, label, share in camera.likeliest(DRAWN_CLASSES)
             ],
             "region": astuple(self.regions[camera.name]),
             "recent": view.recent(),

@@ -51,7 +51,7 @@ class WebServer:
     ) -> None:
         self._status = status
         self._views = {camera: CameraView() for camera in regions}
-        self._metrics = Metrics(labels, status)
+        self._metrics = Metrics(status)
         app = web.Application(middlewares=[guard(config.token)])
         keeps_history = bool(history and history.folder)
         Routes(labels, self._views, regions, self._metrics, status, keeps_history).add_to(app)

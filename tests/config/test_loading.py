@@ -130,7 +130,7 @@ def test_a_password_comes_from_the_environment_and_is_not_shown(load, monkeypatc
         (BASE + "tracker: {floor: 2}", "tracker.floor: .*less than or equal to 1, but is '2'"),
         (BASE + "tracker: {floor: nan}", "tracker.floor: .*finite"),
         (BASE + "tracker: {start_prior: {red: lots}}", "tracker.start_prior.red: .*number"),
-        (BASE + "gate: maybe", "gate: write on, off or objects, not 'maybe'"),
+        (BASE + "gate: maybe", "gate: write on, off, objects or request, not 'maybe'"),
         (BASE + "region: [10, 10, 200, 200]", "region: the edges are fractions"),
         (BASE + "mqtt: on", "mqtt: write off, or its value in place of 'on'"),
         (BASE + "region: 0011", "region: write four fractions"),

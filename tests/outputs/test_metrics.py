@@ -11,8 +11,11 @@ def scrape(metrics, name):
 
 
 def test_counters_are_given_by_camera_and_losses_by_output():
-    cameras = make_camera(np.ones(1), "a"), make_camera(np.ones(1), "b", dropped=2, connected=False)
-    metrics = Metrics(["only"], lambda: make_status(*cameras, lost={"jsonl": 4}))
+    cameras = (
+        make_camera(np.ones(1), "a", ["only"]),
+        make_camera(np.ones(1), "b", ["only"], dropped=2, connected=False),
+    )
+    metrics = Metrics(lambda: make_status(*cameras, lost={"jsonl": 4}))
 
     def values(name):
         return {tuple(one.labels.values()): one.value for one in scrape(metrics, name)}
@@ -27,7 +30,7 @@ def test_counters_are_given_by_camera_and_losses_by_output():
 
 def test_hostile_labels_and_namesakes_read_back():
     labels = [*HOSTILE_LABELS, "x\nedge_stalled 1", "=1+1"]
-    metrics = Metrics(labels, lambda: make_status(make_camera(np.full(10, 0.1))))
+    metrics = Metrics(lambda: make_status(make_camera(np.full(10, 0.1), labels=labels)))
     for index in range(len(labels)):
         metrics.count(make_event(index, labels=labels))
     for name in ("edge_prior", "edge_class_events_total"):
@@ -39,7 +42,7 @@ def test_hostile_labels_and_namesakes_read_back():
 def test_ten_thousand_classes_give_few_series_that_still_add_up():
     labels = [f"species {index}" for index in range(10_000)]
     prior = np.linspace(0, 2e-4, len(labels))
-    metrics = Metrics(labels, lambda: make_status(make_camera(prior)))
+    metrics = Metrics(lambda: make_status(make_camera(prior, labels=labels)))
     for index in [*range(len(labels)), 0, None]:
         metrics.count(make_event(index, labels=labels))
     decided = scrape(metrics, "edge_class_events_total")

@@ -75,8 +75,12 @@ def looping(pipeline):
 
 
 def tamper(monkeypatch, backend, change):
-    collect, calls = backend.collect, count()
-    monkeypatch.setattr(backend, "collect", lambda: change(next(calls), collect()))
+    submit, calls = backend.submit, count()
+
+    def changed(ticket):
+        return lambda fusion: change(next(calls), ticket(fusion))
+
+    monkeypatch.setattr(backend, "submit", lambda pictures: [*map(changed, submit(pictures))])
 
 
 @pytest.mark.parametrize("method", ["auto", "naive", "em"])
@@ -162,14 +166,14 @@ def test_the_newest_live_frame_wins_and_the_rest_are_counted(assemble, monkeypat
     tamper(monkeypatch, pipeline.backend, lambda _, s: wait_for(lambda: counts.frames == 30) and s)
     with looping(pipeline):
         wait_for(lambda: events and events[-1].frame.index == 29)
-    assert len(events) <= 3 + pipeline.backend.loads_ahead
+    assert len(events) <= 2 + pipeline.backend.ahead
     assert counts.dropped == 30 - len(events)
 
 
 def test_a_duration_window_empties_while_a_live_scene_is_quiet(assemble):
     source = SourceDouble([RED], live=True)
     pipeline, _ = assemble(source, method="naive", window="0.3s", solve_every=1)
-    tracker = pipeline.cameras[0].tracker
+    tracker = pipeline.cameras[0].decider.tracker
     with looping(pipeline):
         wait_for(lambda: tracker.status.decisions and np.ptp(tracker.prior) == 0)
 
@@ -177,7 +181,7 @@ def test_a_duration_window_empties_while_a_live_scene_is_quiet(assemble):
 def test_a_busy_camera_does_not_keep_a_quiet_ones_window_from_emptying(assemble):
     sources = SourceDouble([RED], live=True), SourceDouble(repeat(BLUE))
     pipeline, _ = assemble(*sources, method="naive", window="0.3s", solve_every=1)
-    tracker = pipeline.cameras[0].tracker
+    tracker = pipeline.cameras[0].decider.tracker
     with looping(pipeline):
         wait_for(lambda: tracker.status.decisions and np.ptp(tracker.prior) == 0)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge.core.classes import Classes
 from edge.core.records import CameraStatus, Candidate, Event, Frame, RunStatus, TrackerStatus
 
 HOSTILE_LABELS = (
@@ -46,11 +47,13 @@ def make_event(index=0, raw_index=None, labels=HOSTILE_LABELS, frame=None, camer
     )
 
 
-def make_camera(prior, name="camera", **changes):
+def make_camera(prior, name="camera", labels=HOSTILE_LABELS, **changes):
     tracker = TrackerStatus("adapting", 120.0, 0.8, decisions=300, solves=15, failed_solves=0)
     counts = {"frames": 900, "dropped": 7, "skipped": 0, "reconnects": 1, "frames_per_s": 29.5}
     decisions = {"events": 300, "changed": 40, "rejected": 3}
-    camera = CameraStatus(name, True, **counts, **decisions, tracker=tracker, prior=prior)
+    camera = CameraStatus(
+        name, True, **counts, **decisions, tracker=tracker, classes=Classes.of(labels), prior=prior
+    )
     return replace(camera, **changes)
 
 
