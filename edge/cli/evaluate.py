@@ -2,12 +2,13 @@
 
 import math
 import re
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from edge.cli.options import PATH, one_of
 from edge.priors import METHODS
+from edge.priors.rules import Goal
 
 PROTOCOLS = ("kfold", "holdout", "shuffles", "leave-one-out")
 NOT_WITH_CONTEXTS = (
@@ -42,6 +43,12 @@ def _split(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option(
     "--truth", type=PATH, metavar="FILE.csv|HISTORY", help="What a recording really showed."
 )
+@click.option(
+    "--named-at-random",
+    is_flag=True,
+    default=None,
+    help="The history's events were named regardless of their decisions, as by a till.",
+)
 @click.option("--model", type=PATH, metavar="DIR", help="Use this model's present calibration.")
 @click.option("--camera", metavar="NAME", help="Which camera, if the recording has several.")
 @click.option("--site", metavar="A,B,...", help="Play a site that sees only these classes.")
@@ -51,21 +58,21 @@ def _split(context: click.Context, option: click.Parameter, text: str | None) ->
 )
 @click.option("--window", metavar="N", help="As in `edge run`.")
 @click.option("--solve-every", metavar="N", help="As in `edge run`.")
-@click.option("--goal", type=one_of("accuracy", "balanced"), help="As in `edge run`.")
+@click.option("--goal", type=one_of(*get_args(Goal)), help="As in `edge run`.")
 @click.option("--protected", multiple=True, metavar="CLASS", help="Protect it. Repeat for more.")
 @click.option(
     "--calibration",
     type=one_of("model", "fit", "none"),
-    help="The model's own, one fitted in each split, or none.  [default: the first possible]",
+    help="The model's own, one fitted in each split, or none.  [default: the model as it is]",
 )
 @click.option(
     "--protocol",
     type=one_of(*PROTOCOLS),
-    help="How photos are held out.  [default: kfold; a recording is replayed in order]",
+    help="Score held-out photos after others have warmed the tracker.  [default: a cold start]",
 )
 @click.option("--splits", type=click.IntRange(2, 1_000), metavar="N", help="Folds or shuffles.")
 @click.option("--test-share", callback=_share, metavar="F", help="To hold out.  [default: 0.3]")
-@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the splits.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the shuffles.")
 @click.option(
     "--wanted-error", callback=_share, metavar="F", help="For the reject option.  [default: 0.05]"
 )
@@ -76,6 +83,7 @@ def _split(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option("--json", type=PATH, metavar="FILE", help="Write every figure.")
 @click.option("--csv", type=PATH, metavar="FILE", help="Write each class's precision and recall.")
 @click.option("--report", type=PATH, metavar="FILE.html", help="Write a page with plots.")
+@click.option("--force", is_flag=True, help="Replace files that were made from another input.")
 def command(**flags: Any) -> None:
     """Measure whether adaptation helps, by how much, and whether that is chance.
 

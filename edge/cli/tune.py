@@ -1,5 +1,6 @@
 """`edge tune`"""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -20,6 +21,11 @@ def _spans(context: click.Context, option: click.Parameter, texts: tuple[str, ..
 @click.option(
     "--truth", type=PATH, metavar="FILE.csv|HISTORY", help="What the recording really showed."
 )
+@click.option(
+    "--named-at-random",
+    is_flag=True,
+    help="The history's events were named regardless of their decisions, as by a till.",
+)
 @click.option("--model", type=PATH, metavar="DIR", help="Use this model's present calibration.")
 @click.option("--camera", metavar="NAME", help="Which camera, if the recording has several.")
 @click.option(
@@ -34,29 +40,36 @@ def _spans(context: click.Context, option: click.Parameter, texts: tuple[str, ..
     "--solve-every", "schedules", multiple=True, callback=_spans, metavar="N", help="Or 10s."
 )
 @click.option("--plot", type=PATH, metavar="FILE.png", help="[default: ./SCORES-tune.png]")
+@click.option("--force", is_flag=True, help="Replace a plot that was made from another input.")
 def command(
     scores: Path,
     truth: Path | None,
+    named_at_random: bool,
     model: Path | None,
     camera: str | None,
     plot: Path | None,
+    force: bool,
     **grid: tuple,
 ) -> None:
     """Replay a recording to choose the method, the window and the schedule.
 
     It chooses on the earlier half, reports on the later half, and prints the YAML to paste.
     """
-    from edge.core.storage import check_writable
     from edge.evaluation.measuring.tuning import Grid, tune
-    from edge.evaluation.reading.sample import Sample, load_scores
+    from edge.evaluation.reading.sources import read_sample
     from edge.evaluation.reporting.advice import as_yaml, write_plot
+    from edge.evaluation.reporting.files import check_output, input_id
 
     plot = plot or Path(f"{scores.stem}-tune.png")
     if plot.suffix.lower() not in PLOT_SUFFIXES:
         raise click.UsageError(f"--plot must end in one of {', '.join(PLOT_SUFFIXES)}.")
-    check_writable(plot)
-    sample = Sample.of(load_scores(scores, model, camera), truth)
+    made_from = input_id(scores, camera=camera)
+    check_output(plot, made_from, force)
+    sample = read_sample(scores, truth, model, camera)
+    sample = sample.without_photos_seen_by([sample.scores], calibrated=True)
+    if named_at_random:
+        sample = replace(sample, unnamed=0)
     tuning = tune(sample, Grid(**grid))
     click.echo(as_yaml(tuning, sample), nl=False)
-    write_plot(plot, tuning)
+    write_plot(plot, tuning, made_from)
     click.echo(f"The plot is in {plot}.", err=True)

@@ -1,7 +1,7 @@
 """A model's raw scores for many pictures, and the `.npz` file that holds them."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 UNKNOWN = -1  # the label of a row whose truth is not known
 CALIBRATION_PREFIX = "calibration."
+# The arrays that hold the digests of the photos that the model has seen, by `ScoreSet`'s fields.
+SEEN_PHOTOS = {"training_photos": "training_photos", "calibration_photos": "calibration.photos"}
 TRACKER_KEYS = ("method", "window", "solve_every")
 PARTS_SUFFIX = ".parts"
 # Decisions this close show the same moment. They need not be adjacent: a live camera drops frames.
@@ -45,10 +47,12 @@ class ScoreSet:
     times: np.ndarray | None = None  # seconds, on the clock that the tracker was given
     files: np.ndarray | None = None
     cameras: np.ndarray | None = None
-    digests: np.ndarray | None = None  # of each photo's bytes, to know it under another name
+    digests: np.ndarray | None = None  # of each photo's bytes, or "" for a video's frame
     # What the model had when the scores were made: `Calibration.to_arrays()`, and π.
     calibration: Mapping[str, np.ndarray] = field(default_factory=dict)
     training_prior: np.ndarray | None = None
+    training_photos: frozenset[str] = frozenset()  # digests, as are the next
+    calibration_photos: frozenset[str] = frozenset()
     embeddings: np.ndarray | None = None  # of photos that were just scored. They are not saved
     timestamps: np.ndarray | None = None  # Unix time
     tracker: Mapping[str, Any] = field(default_factory=dict)  # the method, window and schedule used
@@ -93,7 +97,8 @@ class ScoreSet:
     def select(self, rows: np.ndarray) -> "ScoreSet":
         """The given rows, by index or by mask."""
         columns = {name: values[rows] for name, values in self._columns().items()}
-        return replace(self, logits=self.logits[rows], embeddings=None, **columns)
+        embeddings = None if self.embeddings is None else self.embeddings[rows]
+        return replace(self, logits=self.logits[rows], embeddings=embeddings, **columns)
 
     @classmethod
     def load(cls, path: Path | str) -> "ScoreSet":
@@ -105,19 +110,22 @@ class ScoreSet:
             for name in ("logits", "classes"):
                 if name not in arrays:
                     raise InputError(f"it has no {name!r}, only {sorted(arrays)[:10]}.")
+            seen = {key: _digests(name, arrays) for key, name in SEEN_PHOTOS.items()}
+            arrays = {name: arrays[name] for name in arrays.keys() - SEEN_PHOTOS.values()}
             known = {"logits", "classes", "training_prior", *COLUMNS}
             stored = [name for name in arrays if name.startswith(CALIBRATION_PREFIX)]
             calibration = {name.removeprefix(CALIBRATION_PREFIX): arrays[name] for name in stored}
             for name in sorted(arrays.keys() - {"version", "tracker", *known, *stored}):
                 if hint := suggest(name, known - arrays.keys()):
                     log.warning("The array %r in %s is not used.%s", name, path, hint)
-            columns = {name: arrays[name] for name in known & arrays.keys()}
+            columns: dict[str, Any] = {name: arrays[name] for name in known & arrays.keys()} | seen
             return cls(calibration=calibration, tracker=_tracker(arrays.get("tracker")), **columns)
         except InputError as error:
             raise InputError(f"Cannot use the scores in {path}: {error}") from error
 
     def save(self, path: Path | str) -> None:
-        arrays = model_arrays(self.classes, self.calibration, self.training_prior, self.tracker)
+        model = self.classes, self.calibration, self.training_prior, self.tracker
+        arrays = model_arrays(*model, self.training_photos, self.calibration_photos)
         with atomic_write(Path(path)) as file:
             np.savez(file, logits=self.logits, **self._columns(), **arrays)
 
@@ -130,6 +138,8 @@ def model_arrays(
     calibration: Mapping[str, np.ndarray],
     training_prior: np.ndarray | None,
     tracker: Mapping[str, Any] | None = None,
+    training_photos: Collection[str] = (),
+    calibration_photos: Collection[str] = (),
 ) -> dict[str, Any]:
     """The arrays of a scores file that do not grow with its rows."""
     arrays = {"version": np.array(FORMAT_VERSION), "classes": np.array(classes)}
@@ -137,6 +147,9 @@ def model_arrays(
         arrays["tracker"] = np.array([str(tracker[key]) for key in TRACKER_KEYS])
     if training_prior is not None:
         arrays["training_prior"] = training_prior
+    for name, seen in zip(SEEN_PHOTOS.values(), (training_photos, calibration_photos), strict=True):
+        if seen:
+            arrays[name] = np.array(sorted(seen))
     return arrays | {CALIBRATION_PREFIX + name: values for name, values in calibration.items()}
 
 
@@ -153,6 +166,13 @@ def _read_parts(folder: Path) -> dict[str, np.ndarray]:
         return parts[0] | {name: np.concatenate([part[name] for part in parts]) for name in names}
     except (KeyError, ValueError) as error:
         raise InputError(f"The files in {folder} are not the parts of one recording.") from error
+
+
+def _digests(name: str, arrays: Mapping[str, np.ndarray]) -> frozenset[str]:
+    stored = arrays.get(name, np.array([], str))
+    if stored.ndim != 1 or stored.dtype.kind != "U":
+        raise InputError(f"{name!r} must be a list of photos' digests, as text.")
+    return frozenset(stored.tolist())
 
 
 def _tracker(stored: np.ndarray | None) -> dict[str, str]:

@@ -1,7 +1,9 @@
+import html
 import json
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +11,11 @@ from scipy.special import softmax
 
 from edge import Calibration
 from edge.classifier import save_calibration
-from edge.evaluation.reading.sample import Sample, load_scores
+from edge.evaluation.measuring import replay
+from edge.evaluation.reading.sources import read_sample
 from edge.model.folder import ModelFolder
 from edge.store.scores import ScoreSet
-from tests.support.runs import edge, refusal, write_photos
+from tests.support.runs import edge, read_events, refusal, write_photos
 from tests.support.scores import changing, recording, saved, simulated
 
 pytestmark = pytest.mark.slow
@@ -23,9 +26,7 @@ BALANCED = np.arange(400) % 20
 @pytest.fixture(autouse=True)
 def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        "edge.evaluation.measuring.replay.COST_DECISIONS", 20
-    )  # tracing memory is slow
+    monkeypatch.setattr(replay, "COST_DECISIONS", 20)  # tracing memory is slow
 
 
 @pytest.fixture
@@ -34,7 +35,8 @@ def evaluate(tmp_path):
         paths = [
             saved(x, f"{n}.npz") if isinstance(x, ScoreSet) else x for n, x in enumerate(arguments)
         ]
-        text = edge("evaluate", *paths, "--json", "out.json")
+        text = edge("evaluate", *paths, "--json", "out.json", "--force")
+        text = re.sub("\r.*\r", "", text)  # a slow machine shows progress
         return " ".join(text.split()), json.loads((tmp_path / "out.json").read_text())
 
     return evaluate
@@ -42,7 +44,7 @@ def evaluate(tmp_path):
 
 def test_a_shifted_set_is_helped(evaluate):
     scores = simulated(np.arange(300) % 3)
-    text, found = evaluate(scores, "--calibration", "none")
+    text, found = evaluate(scores)
     methods = found["methods"]
     assert text.startswith("Adaptation helps. On 300 photos")
     assert list(methods) == ["none", "naive", "em", "auto", "oracle"]
@@ -54,7 +56,7 @@ def test_a_shifted_set_is_helped(evaluate):
     )
     assert methods["auto"]["spread"] > 0
     assert min(methods["auto"]["cost"].values()) > 0
-    assert sum(count for *_, count in found["confusion_with_rejects"]) == 300
+    assert sum(count for *_, count in found["confusion_with_rejects"]) == pytest.approx(300)
     assert text.index("off (control)") < text.index("set reject_below") < text.index("(rejected)")
     assert not found["verdict"]["cautions"]
     assert "classes that never came (17)" in text
@@ -64,8 +66,9 @@ def test_a_balanced_set_is_said_to_test_only_harm(evaluate):
     text, found = evaluate(simulated(BALANCED))
     assert found["verdict"]["answer"] == "too little data to say"
     assert "only its harm was tested" in text
-    _, found = evaluate(simulated(BALANCED), "--method", "qp", "--window", 10)
+    _, found = evaluate(simulated(BALANCED), "--method=qp", "--window=10", "--calibration=fit")
     assert found["verdict"]["answer"] == "hurts"
+    assert "not for the model as it is" in found["verdict"]["cautions"][0]
 
 
 def test_a_site_is_played_by_some_of_the_classes(evaluate):
@@ -105,7 +108,7 @@ def test_a_later_calibration_brings_its_training_prior(colours, tmp_path):
     scores = simulated(np.arange(30) % 3, ["red", "green", "blue"], training_prior=[1, 1, 8])
     calibration = Calibration.fit(scores.logits, scores.labels, [0.5, 0.25, 0.25])
     save_calibration(ModelFolder.open(model), calibration, [])
-    sample = Sample.of(load_scores(saved(scores, tmp_path / "s.npz"), model))
+    sample = read_sample(saved(scores, tmp_path / "s.npz"), model=model)
     assert sample.training_prior == pytest.approx([0.5, 0.25, 0.25])
 
 
@@ -139,22 +142,102 @@ def test_one_camera_of_several_is_judged(evaluate):
     assert "On 25 visits" in evaluate(scores, "--camera", "out", "--window", "10s")[0]
 
 
-def test_photos_that_made_the_calibration_are_warned_of(evaluate, colours, tmp_path):
-    shutil.copytree(colours, "model")
+def write_shades(folder, levels):
     for channel, label in enumerate(("blue", "green", "red")):
-        shades = [(100 + 10 * n) * np.eye(3, dtype=int)[channel] for n in range(6)]
-        write_photos(tmp_path / "photos" / label, shades)
+        write_photos(Path(folder, label), [n * np.eye(3, dtype=int)[channel] for n in levels])
+
+
+def test_photos_that_made_the_calibration_are_left_out(evaluate, colours):
+    shutil.copytree(colours, "model")
+    write_shades("photos", range(100, 160, 10))
+    write_shades("more", range(100, 200, 10))
     edge("calibrate", "model", "photos")
-    warning = "18 of these 18 photos made the model's calibration"
-    text, found = evaluate("model", "photos", "--save-scores", "kept.npz")
+    assert "All 18 of these photos were used" in refusal("evaluate", "model", "photos")
+    warning = "Left out: 18 of the 30 photos"
+    text, found = evaluate("model", "more", "--save-scores", "kept.npz")
     assert warning in text
+    assert "On 12 photos" in text
     assert found["methods"]["raw"]["accuracy"] == 1
     assert warning in evaluate("kept.npz")[0]
-    assert warning not in evaluate("kept.npz", "--calibration", "fit")[0]
-    uncalibrated = replace(ScoreSet.load("kept.npz"), calibration={})
-    assert f"In kept.npz: {warning}" in evaluate(uncalibrated, "--against", "kept.npz")[0]
+    assert "On 30 photos" in evaluate("kept.npz", "--calibration", "fit")[0]
+    unseeing = replace(ScoreSet.load("kept.npz"), calibration={}, calibration_photos=frozenset())
+    assert "On 12 photos" in evaluate(unseeing, "--against", "kept.npz")[0]
     other = saved(simulated(BALANCED), "other.npz")
     assert "has 3 classes, but the scores have 20" in refusal("evaluate", other, "--model", "model")
+
+
+def test_training_photos_are_left_out_whatever_the_calibration(evaluate, colours):
+    write_shades("photos", range(100, 160, 10))
+    write_shades("more", range(100, 220, 10))
+    edge("train", "photos", "-o", "model", "--backbone", colours)
+    for calibration in ("model", "fit", "none"):
+        text, _ = evaluate("model", "more", "--calibration", calibration, "--splits", 2)
+        assert "On 18 photos" in text
+
+
+def test_the_verdict_is_for_the_model_as_it_is_and_a_calibration_is_a_separate_line(evaluate):
+    scores = simulated(np.arange(400) % 5, 5)
+    scores.logits[:, 0] += 6  # which a calibration undoes
+    text, found = evaluate(scores)
+    as_it_is = np.mean(scores.logits.argmax(axis=1) == scores.labels)
+    assert found["methods"]["none"]["accuracy"] == pytest.approx(as_it_is)
+    assert "raw" not in found["methods"]
+    assert found["calibration_gain"]["low"] > 0.1
+    assert "To make one: edge calibrate MODEL PHOTOS" in text
+    assert evaluate(recording(BALANCED))[1]["calibration_gain"] is None
+
+
+def test_a_run_delivers_the_accuracy_and_the_rejects_that_were_promised(evaluate, colours):
+    """The colours are so noisy that the model is often wrong."""
+    rng, labels = np.random.default_rng(0), ("blue", "green", "red")
+    Path("stream").mkdir()
+    for channel, count in enumerate((10, 30, 160)):
+        noisy = 100 + 15 * np.eye(3)[channel] + rng.normal(0, 10, (count, 3))
+        photos = write_photos(Path("photos", labels[channel]), noisy.astype(int).tolist())
+        for photo in sorted(photos.iterdir()):
+            shutil.copy(photo, f"stream/{rng.integers(10**8, 10**9)}-{labels[channel]}.png")
+    text, found = evaluate(colours, "photos", "--wanted-error", 0.05)
+    assert f"edge calibrate {colours} photos" in text
+    target, promised = found["reject_target"], found["methods"]["auto"]["error"]
+    Path("site.yaml").write_text(f"tracker: {{reject_below: {target['threshold']}}}")
+    edge("run", "site.yaml", "--model", colours, "--source", "stream", "--output", "e.jsonl")
+    events = read_events("e.jsonl")
+    error = np.mean([event["top"][0]["label"] not in event["file"] for event in events])
+    assert promised["low"] < error < promised["high"]
+    rejected = np.mean([event["label"] is None for event in events])
+    assert rejected == pytest.approx(target["reject_rate"], abs=0.06)
+    assert rejected > 0.1
+
+
+@pytest.mark.parametrize("output", ["--report=out.html", "--json=out.json", "--csv=out.csv"])
+def test_only_a_report_of_the_same_input_is_replaced_unasked(output):
+    first, second = (saved(simulated(np.arange(9) % 3, 3, n), f"{n}.npz") for n in (1, 2))
+    path = Path(output.partition("=")[2])
+    path.write_text("notes")
+    assert "--force" in refusal("evaluate", first, output)
+    assert path.read_text() == "notes"
+    edge("evaluate", first, output, "--force")
+    edge("evaluate", first, output, "--seed", 1)
+    report = path.read_bytes()
+    assert "was not made from this input" in refusal("evaluate", second, output)
+    assert path.read_bytes() == report
+
+
+def test_saved_scores_are_never_replaced_unasked(colours):
+    write_shades("photos", [100, 150])
+    command = "evaluate", colours, "photos", "--save-scores", "kept.npz"
+    edge(*command)
+    assert "kept.npz exists" in refusal(*command)
+
+
+def test_the_page_and_the_terminal_carry_the_same_cautions(evaluate, colours):
+    write_shades("photos", [100, 150])
+    Path("photos/red/broken.jpg").write_text("not a photo")
+    text, found = evaluate(colours, "photos", "--report", "r.html")
+    on_page = re.findall('<p class="caution">(.*?)</p>', Path("r.html").read_text())
+    assert list(map(html.unescape, on_page)) == found["verdict"]["cautions"]
+    assert any("broken.jpg" in caution for caution in on_page)
+    assert all(f"Caution: {caution}" in text for caution in found["verdict"]["cautions"])
 
 
 @pytest.mark.parametrize(
@@ -180,6 +263,7 @@ def test_scores_of_other_photos_are_not_compared(other, cause):
         ("--site class_20", "no photo of 'class 20'"),
         ("--method qp --calibration none", "needs a calibration"),
         ("--calibration model", "no calibration"),
+        ("--method qp", "needs a calibration"),
         ("--splits 50", "Too few photos"),
         ("--wanted-error 5", "such as 0.05 or 5%"),
         ("--split 40/20/40", "no use without --contexts"),
@@ -212,13 +296,13 @@ def test_scores_with_no_truth_are_refused():
 def test_a_class_that_pays_is_named_with_the_setting_that_protects_it(evaluate):
     labels = (np.random.default_rng(0).random(1_500) < 0.05).astype(int)
     scores = recording(labels, ["common", "rare"])
-    text, found = evaluate(scores)
+    text, found = evaluate(scores, "--goal", "accuracy")
     [loss] = found["recall_losses"]["classes"]
     assert loss["label"] == "rare"
     assert loss["recall"] < loss["unadapted_recall"] - 0.2
     assert "Recall falls for rare" in found["verdict"]["summary"]
     assert 'tracker: {protected: ["rare"]}' in text
-    _, protected = evaluate(scores, "--protected", "rare")
+    _, protected = evaluate(scores, "--goal", "accuracy", "--protected", "rare")
     assert protected["recall_losses"]["classes"] == []
     promised = found["recall_losses"]["protected_accuracy"]
     assert protected["methods"]["auto"]["accuracy"] == pytest.approx(promised)

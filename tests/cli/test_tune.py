@@ -67,6 +67,25 @@ def test_what_is_printed_is_a_config_and_the_plot_is_a_picture(tmp_path):
         assert plot.width > 500
 
 
+@pytest.mark.parametrize("plot", ["p.png", "p.svg", "p.pdf"])
+def test_only_a_plot_of_the_same_recording_is_replaced_unasked(plot):
+    first, second = (saved(recording(np.arange(20) % 2, 2), f"{n}.npz") for n in (1, 2))
+    options = "--method", "naive", "--window", 20, "--plot", plot
+    edge("tune", first, *options)
+    assert "--force" in refusal("tune", second, *options)
+    edge("tune", first, *options)
+
+
+def test_training_photos_have_no_say():
+    digests = np.arange(100).astype(str)
+    scores = recording(
+        np.arange(100) % 2, 2, digests=digests, training_photos=frozenset(digests[:60])
+    )
+    text, _ = tune(scores, "--method", "naive", "--window", 20)
+    assert "Left out: 60 of the 100 photos" in text
+    assert "the earlier 20 photos" in text
+
+
 def test_a_recorded_video_is_replayed_as_it_ran_and_tuned(colours, tmp_path):
     video = write_video(tmp_path / "belt.avi", visits(45 * 30))
     edge("run", "--model", colours, "--source", video, "--record", "s.npz", "--output", "e.jsonl")

@@ -18,7 +18,8 @@ def decisions_of(scores, units=None):
     rows = np.arange(len(scores))
     confidence = softmax(scores.logits.astype(float), axis=1).max(axis=1)
     top = np.argsort(-scores.logits)[:, :5]
-    return Decisions(top, confidence, scores.labels, rows if units is None else units, rows % 3)
+    units = rows if units is None else units
+    return Decisions(top, confidence, scores.labels, units, rows % 3, blank=rows < 0)
 
 
 @given(seed=st.integers(0, 2**32 - 1), rows=st.integers(10, 200), most_units=st.integers(5, 500))
@@ -59,6 +60,12 @@ def test_the_reject_curve_starts_at_the_control_and_each_point_is_a_recount():
         kept = decisions.confidence >= point.threshold
         assert point.reject_rate == pytest.approx(1 - kept.mean())
         assert point.error == pytest.approx(1 - decisions.right[kept].mean())
+
+
+def test_what_the_device_always_rejects_is_rejected_at_every_threshold():
+    decisions = decisions_of(simulated(np.arange(500) % CLASSES, CLASSES))
+    decisions.blank[np.argsort(-decisions.confidence)[:100]] = True
+    assert min(point.reject_rate for point in reject.curve(decisions)[1:]) == pytest.approx(0.2)
 
 
 def test_the_threshold_reaches_the_wanted_error_on_new_rows():

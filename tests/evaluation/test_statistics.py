@@ -52,6 +52,19 @@ def test_the_interval_holds_the_true_difference_nineteen_times_in_twenty():
     )
 
 
+@given(seed=st.integers(0, 2**32 - 1), named=st.integers(1, 200))
+def test_the_intervals_allow_for_whatever_the_unnamed_events_show(seed, named):
+    candidate, control, truth = np.random.default_rng(seed).integers(3, size=(3, 200))
+    right, units = np.array([candidate == truth, control == truth]), np.arange(200)
+    differing = np.count_nonzero(candidate[named:] != control[named:])
+    part = compare(*right[:, :named], units[:named], 200 - named - differing, differing)
+    whole = compare(*right, units)
+    assert part.low - 1e-9 <= whole.low < whole.high <= part.high + 1e-9
+    assert whole.is_significant or not part.is_significant
+    part, whole = rate(right[0, :named], units[:named], 200 - named), rate(right[0], units)
+    assert part.low <= whole.low < whole.high <= part.high
+
+
 def test_repeating_every_row_adds_no_evidence():
     candidate, control = np.random.default_rng(2).random((2, 50)) < 0.7
     units = np.arange(50)

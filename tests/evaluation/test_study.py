@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from edge import Calibration
 from edge.core.errors import InputError
-from edge.evaluation.measuring import study
+from edge.evaluation.measuring import study, trials
 from edge.evaluation.measuring.replay import Setting
 from edge.evaluation.measuring.splits import Splitting
-from edge.evaluation.measuring.study import Plan, run_study
+from edge.evaluation.measuring.study import run_study
+from edge.evaluation.measuring.trials import Plan
 from edge.evaluation.reading.sample import Sample
+from edge.evaluation.reading.truth import read_truth
 from tests.support.scores import simulated
 
 UNEVEN = np.repeat([0, 1, 2], [20, 10, 3])
@@ -47,19 +48,22 @@ def test_a_split_that_cannot_be_made_is_refused(protocol, photos, cause):
 def test_no_photo_or_copy_of_it_is_both_fitted_and_watched(protocol, monkeypatch):
     scores = simulated(UNEVEN, 3, digests=np.arange(33).astype(str)).select(np.arange(66) % 33)
     fitted, replays = [], []
-    fit, replay = Calibration.fit, study.replay
+    fit, replay = trials.helpful_calibration, study.replay
 
-    def spied_fit(logits, *rest):
-        fitted.append(set(logits[:, 0]))
-        return fit(logits, *rest)
+    def spied_fit(logits, labels, prior, rows):
+        fitted.append(set(logits[rows, 0]))
+        return fit(logits, labels, prior, rows)
 
-    def spied_replay(sample, rows, *rest):
-        replays.append(set(sample.scores.logits[rows, 0]))
-        return replay(sample, rows, *rest)
+    def spied_replay(sample, rows, setting, calibration):
+        if setting.method == "qp":
+            replays.append(set(sample.scores.logits[rows, 0]))
+        return replay(sample, rows, setting, calibration)
 
-    monkeypatch.setattr(Calibration, "fit", spied_fit)
+    monkeypatch.setattr(trials, "helpful_calibration", spied_fit)
     monkeypatch.setattr(study, "replay", spied_replay)
-    result = run_study(Sample.of(scores), Plan(Setting("qp"), Splitting(protocol), "fit"), ["qp"])
+    result = run_study(
+        Sample.of(scores), Plan(Setting("qp"), "fit", splitting=Splitting(protocol)), ["qp"]
+    )
     decisions = result.decisions["qp"]
     assert len(fitted) == decisions.splits.max() + 1
     for known, watched in zip(fitted, replays, strict=True):
@@ -93,13 +97,14 @@ def test_close_frames_under_one_label_are_one_visit(moments):
 )
 def test_a_truth_line_for_each_row_adds_no_evidence(tmp_path, columns, lines, count, noun):
     (tmp_path / "truth.csv").write_text(lines)
-    sample = Sample.of(simulated([1, 1, 1], ["a", "b"], **columns), tmp_path / "truth.csv")
+    scores = simulated([1, 1, 1], ["a", "b"], **columns)
+    sample = Sample.of(scores, read_truth(tmp_path / "truth.csv", scores))
     assert (len(set(sample.units)), sample.noun) == (count, noun)
 
 
 def test_the_oracle_divides_by_the_training_prior():
     scores = simulated([0, 0, 0, 1] * 100, 2, training_prior=[3, 1])
-    result = run_study(Sample.of(scores), Plan(Setting(), Splitting(), "none"), ["none"])
+    result = run_study(Sample.of(scores), Plan(Setting(), "none"), ["none"])
     assert result.decisions["oracle"].confidence == pytest.approx(
         result.decisions["none"].confidence
     )

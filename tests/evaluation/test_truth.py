@@ -31,9 +31,9 @@ def read(tmp_path):
     ],
 )
 def test_frames_as_spreadsheets_save_them(read, text):
-    labels, visits = read(text)
-    assert labels.tolist() == [0, 0, -1, 1]
-    assert visits[0] == visits[1] != visits[3]
+    truth = read(text)
+    assert truth.labels.tolist() == [0, 0, -1, 1]
+    assert truth.visits[0] == truth.visits[1] != truth.visits[3]
 
 
 @pytest.mark.parametrize(
@@ -42,15 +42,16 @@ def test_frames_as_spreadsheets_save_them(read, text):
         "file,label\na/1.jpg,cat\nb/É.JPG,mésange\n",
         "./a/1.jpg,cat\ne\u0301.jpg,Me\u0301sange\n",
         "Class;File name\ncat;C:\\photos\\a\\1.jpg\nmésange;b\\É.JPG\n",
+        "File,RelativePath,Folder,Species\n1.jpg,a,top,cat\n1.jpg,b,top,\nÉ.JPG,,top,mésange",
+        "Directory,FileName,Species\nD:\\survey\\a\\,1.jpg,cat\nb,b/É.JPG,mésange",
     ],
 )
 def test_files_as_people_type_them(read, text):
-    assert read(text, PHOTOS)[0].tolist() == [0, -1, 2]
+    assert read(text, PHOTOS).labels.tolist() == [0, -1, 2]
 
 
-def test_lines_that_match_no_decision_are_counted(read, caplog):
-    read(HEAD + "0,6,cat\n7,9,cat\n")
-    assert "match no decision: 1 of 2" in caplog.text
+def test_lines_that_match_no_decision_are_counted(read):
+    assert "match no decision: 1 of 2" in read(HEAD + "0,6,cat\n7,9,cat\n").cautions[0]
 
 
 @pytest.mark.parametrize(
@@ -87,4 +88,4 @@ def test_the_usual_synonyms_head_the_columns(tmp_path):
         "image;class\na.jpg;dog\nb.jpg;cat",
     ):
         (tmp_path / "truth.csv").write_text(text, "utf-16")
-        assert read_truth(tmp_path / "truth.csv", scores)[0].tolist() == [1, 0]
+        assert read_truth(tmp_path / "truth.csv", scores).labels.tolist() == [1, 0]

@@ -10,6 +10,7 @@ GOOD = {"logits": np.eye(3, 2), "classes": np.array(["a", "b"]), "labels": np.ar
 
 def test_a_saved_set_loads_as_it_was(tmp_path):
     scores = recording([0, 1, 1], 2, files=["é.jpg", "b.jpg", "c"], training_prior=[3, 1])
+    scores.training_photos, scores.calibration_photos = frozenset("ab"), frozenset("c")
     loaded = ScoreSet.load(saved(scores, tmp_path / "scores"))
     np.testing.assert_equal(vars(loaded), vars(scores))
     assert loaded.training_prior.tolist() == [0.75, 0.25]

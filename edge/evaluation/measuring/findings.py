@@ -1,6 +1,7 @@
-"""Everything that a study shows, as plain data. `--json` is this, field for field."""
+"""Everything that a study shows, as plain data. `--json` is this and the verdict."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import isnan
 
 import numpy as np
@@ -8,13 +9,13 @@ from scipy import sparse
 
 from edge.core.names import ClassNames
 from edge.evaluation.measuring import metrics, reject
+from edge.evaluation.measuring.calibration_gain import calibration_gain
 from edge.evaluation.measuring.recall import RecallLosses, recall_losses
 from edge.evaluation.measuring.replay import Cost
-from edge.evaluation.measuring.statistics import Comparison, Rate, compare, rate
-from edge.evaluation.measuring.study import CONTROL, UNCALIBRATED, Study
-from edge.evaluation.reporting.verdict import Verdict, judge_study, with_rival
+from edge.evaluation.measuring.statistics import Comparison, Rate
+from edge.evaluation.measuring.study import CONTROL, LESSONS, UNCALIBRATED, Study
 
-Cells = list[tuple[int, int, float]]
+Cells = Sequence[tuple[int, int, float]]
 """A confusion matrix's non-zero cells: decided class (K for a reject), true class and count."""
 
 
@@ -56,46 +57,52 @@ class ModelComparison:
 
 @dataclass(frozen=True)
 class Findings:
-    verdict: Verdict
+    """A biased sample can promise nothing, so it has no reject curve, target or recall losses."""
+
     method: str  # the one that the verdict and the fields after `methods` are about
     unit: str
+    scored: int  # photos or visits
+    unnamed: int  # events with no truth, which every interval allows for
+    is_biased: bool
     methods: dict[str, MethodResult]
     classes: list[ClassResult]
-    recall_losses: RecallLosses
     confusion: Cells
-    reject_curve: list[reject.RejectPoint]
-    reject_target: reject.RejectTarget
-    confusion_with_rejects: Cells
     against: dict[str, ModelComparison]
+    lessons_gain: Comparison | None  # over the method without them
+    calibration_gain: Comparison | None
+    recall_losses: RecallLosses | None = None
+    reject_curve: Sequence[reject.RejectPoint] = ()
+    reject_target: reject.RejectTarget | None = None
+    confusion_with_rejects: Cells = ()
 
 
-def find(
-    study: Study, wanted_error: float, seed: int, rival: tuple[str, Study] | None = None
-) -> Findings:
-    """`rival` is the name and the study of the classifier that `--against` gave."""
-    method, count = study.plan.setting.method, len(study.true_mix)
-    adapted = study.decisions[method]
-    target, rejected = reject.reach(adapted, wanted_error, seed)
-    losses = recall_losses(study)
-    verdict, against = judge_study(study, losses), {}
-    if rival:
-        name, other = rival
-        against = {
-            each: _compare_models(each, study, other) for each in (UNCALIBRATED, CONTROL, method)
-        }
-        verdict = with_rival(verdict, name, against[UNCALIBRATED].change, other)
-    return Findings(
-        verdict=verdict,
+def find(study: Study, wanted_error: float, rival: Study | None = None) -> Findings:
+    """`rival` is the study of the classifier that `--against` gave."""
+    sample, method = study.sample, study.plan.setting.method
+    adapted, taught = study.decisions[method], study.decisions.get(LESSONS)
+    compared = (UNCALIBRATED, CONTROL, method)
+    findings = Findings(
         method=method,
-        unit=study.sample.noun,
+        unit=sample.noun,
+        scored=len(np.unique(adapted.units)),
+        unnamed=sample.unnamed,
+        is_biased=sample.is_biased,
         methods={name: _method_result(study, name) for name in study.decisions},
         classes=_class_results(study),
-        recall_losses=losses,
-        confusion=_cells(metrics.confusion(adapted, count)),
+        confusion=_cells(metrics.confusion(adapted, len(sample.classes))),
+        against={name: _compare_models(name, study, rival) for name in compared} if rival else {},
+        lessons_gain=taught.against(adapted) if taught else None,
+        calibration_gain=calibration_gain(study),
+    )
+    if sample.is_biased:
+        return findings
+    target, rejected = reject.reach(adapted, wanted_error, study.plan.seed)
+    return replace(
+        findings,
+        recall_losses=recall_losses(study),
         reject_curve=reject.curve(adapted),
         reject_target=target,
-        confusion_with_rejects=_cells(metrics.confusion(adapted, count, rejected)),
-        against=against,
+        confusion_with_rejects=_cells(metrics.confusion(adapted, len(sample.classes), rejected)),
     )
 
 
@@ -104,18 +111,18 @@ def _method_result(study: Study, name: str) -> MethodResult:
     bins = metrics.reliability(decisions)
     return MethodResult(
         decisions.accuracy,
-        rate(~decisions.right, decisions.units),
+        decisions.error,
         metrics.spread(decisions),
         metrics.top_k(decisions),
         metrics.calibration_error(bins),
         bins,
-        None if name == CONTROL else compare(decisions.right, control.right, control.units),
+        None if name == CONTROL else decisions.against(control),
         study.costs.get(name),
     )
 
 
 def _class_results(study: Study) -> list[ClassResult]:
-    names = ClassNames(study.sample.scores.classes)
+    names = ClassNames(study.sample.classes)
     adapted, control = (
         metrics.confusion(study.decisions[name], len(names.labels))
         for name in (study.plan.setting.method, CONTROL)
@@ -134,6 +141,4 @@ def _cells(counts: sparse.csr_array) -> Cells:
 def _compare_models(name: str, *studies: Study) -> ModelComparison:
     # Without a calibration, the uncalibrated scores are the control.
     ours, theirs = (study.decisions.get(name) or study.decisions[CONTROL] for study in studies)
-    return ModelComparison(
-        ours.accuracy, theirs.accuracy, compare(ours.right, theirs.right, ours.units)
-    )
+    return ModelComparison(ours.accuracy, theirs.accuracy, ours.against(theirs))

@@ -1,13 +1,16 @@
 """The usual measures of a classifier, with each photo or visit counted once."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from edge.evaluation.measuring.statistics import row_weights
+from edge.evaluation.measuring.statistics import Comparison, Rate, compare, rate, row_weights
 
+NO_CLASS = -1  # fills a ranking that is shorter than the others
 CONFIDENCE_BINS = 15  # as in Guo et al. 2017, whose calibration error others report
 
 
@@ -20,6 +23,18 @@ class Decisions:
     labels: np.ndarray
     units: np.ndarray  # the photo or visit of each row
     splits: np.ndarray
+    blank: np.ndarray  # the rows that the device rejects under any threshold above 0
+    unnamed: int = 0  # as in `Truth`
+    unlabelled: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # decided, not scored
+
+    @classmethod
+    def joined(cls, splits: Sequence["Decisions"]) -> "Decisions":
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(split, name) for split in splits])
+            for name in ("top", "confidence", "labels", "units", "blank")
+        }
+        numbers = np.repeat(range(len(splits)), [len(split.labels) for split in splits])
+        return replace(splits[0], splits=numbers, **columns)
 
     @property
     def decided(self) -> np.ndarray:
@@ -36,6 +51,17 @@ class Decisions:
     @cached_property
     def weights(self) -> np.ndarray:
         return row_weights(self.units)
+
+    @property
+    def error(self) -> Rate:
+        return rate(~self.right, self.units, self.unnamed)
+
+    def against(self, control: "Decisions") -> Comparison:
+        """An unnamed event that was not replayed is taken to be one on which the two differ."""
+        not_replayed = max(self.unnamed - len(self.unlabelled), 0)
+        differing = int(np.count_nonzero(self.unlabelled != control.unlabelled)) + not_replayed
+        differing = min(differing, self.unnamed)
+        return compare(self.right, control.right, self.units, self.unnamed - differing, differing)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def reach(decisions: Decisions, wanted_error: float, seed: int) -> tuple[RejectT
     units = np.unique(decisions.units, return_inverse=True)[1]
     folds = np.random.default_rng(seed).permutation(units.max() + 1)[units] % THRESHOLD_FOLDS
     held_out = [_threshold(decisions, folds != n, wanted_error) for n in range(THRESHOLD_FOLDS)]
-    kept = decisions.confidence >= np.array(held_out)[folds]
+    kept = _sureness(decisions) >= np.array(held_out)[folds]
     threshold = _threshold(decisions, np.ones_like(kept), wanted_error)
     target = RejectTarget(
         wanted_error,
@@ -51,6 +51,11 @@ def reach(decisions: Decisions, wanted_error: float, seed: int) -> tuple[RejectT
     return target, ~kept
 
 
+def _sureness(decisions: Decisions) -> np.ndarray:
+    """The highest threshold under which the device would keep each decision."""
+    return np.where(decisions.blank, 0, decisions.confidence)
+
+
 def _threshold(decisions: Decisions, rows: np.ndarray, wanted_error: float) -> float:
     """The lowest that keeps these rows' error within the wanted one, or infinity."""
     thresholds, _, errors = _sweep(decisions, rows)
@@ -59,7 +64,7 @@ def _threshold(decisions: Decisions, rows: np.ndarray, wanted_error: float) -> f
 
 def _sweep(decisions: Decisions, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each threshold that makes a difference, from 0 up, with its reject rate and its error."""
-    thresholds, steps = np.unique(decisions.confidence[rows], return_inverse=True)
+    thresholds, steps = np.unique(_sureness(decisions)[rows], return_inverse=True)
     weights = decisions.weights[rows]
     kept, wrong = (
         np.bincount(steps, counted)[::-1].cumsum()[::-1]

@@ -2,18 +2,23 @@
 
 import time
 import tracemalloc
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from edge.core.errors import InputError
+from edge.core.lessons import Lesson
 from edge.core.span import Span
-from edge.decide.decider import Decider, LabelledDecision
+from edge.decide.decider import Decider
+from edge.decide.learner import Learner
 from edge.evaluation.reading.sample import Sample
 from edge.priors.calibration import Calibration
+from edge.store.scores import UNKNOWN
 
 NEED_CALIBRATION = ("inverse", "qp")
+LEAST_THRESHOLD = 1e-9  # rejects only what every `reject_below` would
 COST_DECISIONS = 1_000  # fills the default window
 
 
@@ -37,23 +42,64 @@ class Cost:
     peak_bytes: int
 
 
+class Answer(NamedTuple):
+    top: Sequence[int]  # the best few of the sample's classes
+    confidence: float
+    is_blank: bool  # the device would reject it under any threshold above 0
+    prior: np.ndarray  # that it was decided under
+
+
 def replay(
-    sample: Sample, rows: Iterable[int], setting: Setting, calibration: Calibration | None
-) -> Iterator[tuple[LabelledDecision, np.ndarray]]:
-    """Each row's decision from a cold start, and the prior that it was made under."""
-    logits, times = sample.scores.logits, sample.scores.times
-    decider = Decider(
+    sample: Sample,
+    rows: Iterable[int],
+    setting: Setting,
+    calibration: Calibration | None,
+    with_lessons: bool = False,
+) -> Iterator[Answer]:
+    """Each row's answer, from a cold start.
+
+    With lessons, a row's label is taught once its visit is over, so no visit gains from its own.
+    """
+    scores = sample.scores
+    decider = _new_decider(sample, setting, calibration, with_lessons)
+    embeddings = scores.embeddings if with_lessons else None
+    known = len(scores.classes)
+    others = {name: index for index, name in enumerate(sample.classes) if index >= known}
+    lessons: list[Lesson] = []  # on the present visit
+    visit = None
+    for row in rows:
+        if sample.units[row] != visit:
+            for lesson in lessons:
+                decider.learner.apply(lesson)
+            lessons, visit = [], sample.units[row]
+        time_s = None if scores.times is None else float(scores.times[row])
+        decider.tracker.advance(time_s)
+        prior = decider.tracker.prior
+        embedding = None if embeddings is None else embeddings[row]
+        decision = decider.step(scores.logits[row], embedding, time_s)
+        if decision.observation and sample.labels[row] != UNKNOWN:
+            name = sample.classes[sample.labels[row]]
+            lessons.append(Lesson(str(row), name, decision.observation))
+        top = [k if k < known else others[decision.classes.labels[k]] for k, _ in decision.top]
+        yield Answer(top, decision.confidence, decision.index is None, prior)
+
+
+def _new_decider(
+    sample: Sample, setting: Setting, calibration: Calibration | None, with_lessons: bool
+) -> Decider:
+    # The calibration's arrays also describe the model's photos, which the lessons are held against.
+    arrays = sample.scores.calibration if with_lessons and calibration else {}
+    learner = Learner.from_arrays(sample.scores.classes, arrays)
+    learner.apply(sample.naming)
+    return Decider(
         sample.scores.classes,
         calibration,
         **vars(setting),
+        learner=learner,
         training_prior=sample.training_prior,
         rules=None if setting.method == "none" else sample.rules,
+        reject_below=LEAST_THRESHOLD,
     )
-    for row in rows:
-        time_s = None if times is None else float(times[row])
-        decider.tracker.advance(time_s)
-        prior = decider.tracker.prior
-        yield decider.step(logits[row], time_s=time_s), prior
 
 
 def measure_cost(

@@ -42,23 +42,43 @@ def row_weights(units: np.ndarray) -> np.ndarray:
     return 1 / np.bincount(units)[units]
 
 
-def rate(hits: np.ndarray, units: np.ndarray) -> Rate:
+def rate(hits: np.ndarray, units: np.ndarray, unknown: int = 0) -> Rate:
+    """The interval also covers `unknown` more units, however many of those are hits."""
     shares = _unit_means(hits, units)
-    value, count = float(shares.mean()), len(shares)
-    interval = stats.binomtest(round(value * count), count).proportion_ci(method="wilson")
-    return Rate(value, float(interval.low), float(interval.high))
+    known_hits, count = round(shares.sum()), len(shares) + unknown
+    least, most = (
+        stats.binomtest(total, count).proportion_ci(method="wilson")
+        for total in (known_hits, known_hits + unknown)
+    )
+    return Rate(float(shares.mean()), float(least.low), float(most.high))
 
 
-def compare(candidate: np.ndarray, control: np.ndarray, units: np.ndarray) -> Comparison:
-    """McNemar's test of which rows each got right, with Agresti and Min's interval."""
-    changes = _unit_means(candidate.astype(int) - control, units)
+def compare(
+    candidate: np.ndarray,
+    control: np.ndarray,
+    units: np.ndarray,
+    agreeing: int = 0,
+    differing: int = 0,
+) -> Comparison:
+    """McNemar's test of which rows each got right, with Agresti and Min's interval.
+
+    `agreeing` and `differing` count more units, whose truth is not known. The interval and the
+    test hold whichever of the two is right on those where they differ.
+    """
+    changes = np.r_[_unit_means(candidate.astype(int) - control, units), np.zeros(agreeing)]
     gained, lost = int((changes > 0).sum()), int((changes < 0).sum())
+    worst, best = (np.r_[changes, np.full(differing, change)] for change in (-1, 1))
+    p_value = max(_mcnemar(worst), _mcnemar(best)) if worst.sum() * best.sum() > 0 else 1.0
+    difference = float(changes.sum() / len(worst))
+    return Comparison(difference, _interval(worst)[0], _interval(best)[1], gained, lost, p_value)
+
+
+def _interval(changes: np.ndarray) -> list[float]:
     # Half a unit is added to each cell of the 2×2 table, so a few equal units prove nothing.
     count = len(changes) + 2
     centre = changes.sum() / count
     margin = Z * np.sqrt(((changes @ changes + 1) / count - centre**2) / count)
-    low, high = np.clip([centre - margin, centre + margin], -1, 1).tolist()
-    return Comparison(float(changes.mean()), low, high, gained, lost, _mcnemar(changes))
+    return np.clip([centre - margin, centre + margin], -1, 1).tolist()
 
 
 def _mcnemar(changes: np.ndarray) -> float:
@@ -68,8 +88,6 @@ def _mcnemar(changes: np.ndarray) -> float:
     changes become the counts of whole ones that have the same statistic, (Σd)² / Σd². Those need
     not be integers, hence the beta form of the binomial's tail.
     """
-    if not changes.any():
-        return 1.0
     typical = changes @ changes / np.abs(changes).sum()
     fewer, more = sorted((sign * changes).clip(0).sum() / typical for sign in (1, -1))
     return min(1.0, 2 * float(stats.beta.cdf(0.5, more, fewer + 1)))

@@ -51,12 +51,14 @@ def tune(sample: Sample, grid: Grid) -> Tuning:
     early, late = _halves(scored, units, noun)
     candidates = _candidates(sample, grid, rows=early[-1] + 1)
 
-    def mean(merits: np.ndarray, rows: np.ndarray) -> float:
-        return float(np.average(merits[rows], weights=row_weights(units[rows])))
+    def mean(setting: Setting, rows: np.ndarray) -> float:
+        found = outcomes[setting][rows]
+        merits = found == sample.labels[rows] if has_truth else found
+        return float(np.average(merits, weights=row_weights(units[rows])))
 
     tried = track(dict.fromkeys([CONTROL, *candidates, DEFAULT]), "Choosing")
-    merits = {setting: _merits(sample, setting, early[-1] + 1, has_truth) for setting in tried}
-    earlier = {setting: mean(merits[setting], early) for setting in merits}
+    outcomes = {setting: _outcomes(sample, setting, early[-1] + 1, has_truth) for setting in tried}
+    earlier = {setting: mean(setting, early) for setting in outcomes}
     # A tie goes to the default, and then to the longer window, which is the steadier.
     ranked = sorted(
         candidates, key=lambda s: (-round(earlier[s], 9), s != DEFAULT, -window_size(s.window))
@@ -64,35 +66,48 @@ def tune(sample: Sample, grid: Grid) -> Tuning:
     chosen, leaders = ranked[0], {setting.method: setting for setting in reversed(ranked)}
     # The best of dozens often leads by luck, so it must beat the default by more than chance.
     if DEFAULT in candidates:
-        pair = merits[chosen][early], merits[DEFAULT][early]
-        leads = compare(*pair, units[early]).is_significant if has_truth else _predicts_more(*pair)
+        pair = outcomes[chosen], outcomes[DEFAULT]
+        leads = (
+            _compare(sample, *pair, early).is_significant if has_truth else _predicts_more(*pair)
+        )
         chosen = chosen if leads else DEFAULT
 
     finalists = dict.fromkeys([CONTROL, *(s for s in ranked if s in leaders.values()), DEFAULT])
-    merits = {s: _merits(sample, s, late[-1] + 1, has_truth) for s in track(finalists, "Testing")}
+    outcomes = {
+        s: _outcomes(sample, s, late[-1] + 1, has_truth) for s in track(finalists, "Testing")
+    }
     rivals = [s for s in (CONTROL, DEFAULT) if has_truth and s != chosen]
     return Tuning(
         has_truth,
         (len(set(units[early])), len(set(units[late]))),
         earlier,
-        {setting: mean(merits[setting], late) for setting in finalists},
+        {setting: mean(setting, late) for setting in finalists},
         chosen,
-        {s: compare(merits[chosen][late], merits[s][late], units[late]) for s in rivals},
+        {s: _compare(sample, outcomes[chosen], outcomes[s], late) for s in rivals},
     )
 
 
-def _merits(sample: Sample, setting: Setting, count: int, has_truth: bool) -> np.ndarray:
-    """For each of the first rows: whether it was right, or how well the prior predicted it."""
+def _outcomes(sample: Sample, setting: Setting, count: int, has_truth: bool) -> np.ndarray:
+    """For each of the first rows: the decided class, or how well the prior predicted it."""
     calibration, training_prior = sample.calibration, sample.training_prior
-    steps = replay(sample, range(count), setting, calibration)
+    answers = replay(sample, range(count), setting, calibration)
     if has_truth:
-        return np.fromiter((decision.index for decision, _ in steps), int) == sample.labels[:count]
+        return np.fromiter((answer.top[0] for answer in answers), int)
     temperature, bias = (calibration.temperature, calibration.bias) if calibration else (1, 0)
     likelihoods = (
-        softmax(logits / temperature + bias) @ (prior / training_prior)
-        for logits, (_, prior) in zip(sample.scores.logits, steps, strict=False)
+        softmax(logits / temperature + bias) @ (answer.prior / training_prior)
+        for logits, answer in zip(sample.scores.logits, answers, strict=False)
     )
     return np.log(np.fromiter(likelihoods, float))
+
+
+def _compare(sample: Sample, ours: np.ndarray, theirs: np.ndarray, rows: np.ndarray) -> Comparison:
+    """Two settings' decisions on some labelled rows, allowing for the unnamed events among them."""
+    labels, span = sample.labels[rows], np.arange(rows[0], rows[-1] + 1)
+    unnamed = span[~sample.labelled[span]] if sample.unnamed else span[:0]
+    differing = int(np.count_nonzero(ours[unnamed] != theirs[unnamed]))
+    right = ours[rows] == labels, theirs[rows] == labels
+    return compare(*right, sample.units[rows], len(unnamed) - differing, differing)
 
 
 def _predicts_more(candidate: np.ndarray, control: np.ndarray) -> bool:

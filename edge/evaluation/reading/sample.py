@@ -1,59 +1,80 @@
-"""Gathers the scores, their model's calibration and their truth into one sample."""
+"""A model's scores together with their truth, which is what every measurement starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from edge.classifier import Classifier
+from edge.core.classes import Naming
 from edge.core.errors import InputError
-from edge.evaluation.reading.truth import read_truth
 from edge.priors.calibration import Calibration
 from edge.priors.rules import ClassRules
-from edge.store.history import is_history
-from edge.store.history.samples import as_photos, as_scores, truth_of
 from edge.store.scores import UNKNOWN, ScoreSet
 
-CALIBRATION_PHOTOS = "photos"  # their digests travel with the calibration's arrays
+# With no more of the events unnamed than this, the choice of which to name biases little.
+NEGLIGIBLE_UNNAMED = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """What each row of some scores really showed."""
+
+    labels: np.ndarray  # indices into `classes`, or UNKNOWN
+    classes: Sequence[str] = ()  # if people have renamed the model's classes, or added to them
+    naming: Naming = field(default_factory=Naming)  # those changes of name
+    visits: np.ndarray | None = None  # the rows of one visit share a number, if the truth says
+    unnamed: int = 0  # events that people passed over, perhaps because of what was decided
+    cautions: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     scores: ScoreSet
     calibration: Calibration | None
-    labels: np.ndarray  # UNKNOWN where there is no truth
+    classes: Sequence[str]  # the model's, and then any that only the truth has
+    labels: np.ndarray  # UNKNOWN where a row is not to be scored
     units: np.ndarray  # the rows of one visit, or the copies of one photo, share a number
     noun: str  # what the units are: "photos" or "visits"
+    unnamed: int = 0  # as in `Truth`
+    cautions: Sequence[str] = ()
+    naming: Naming = field(default_factory=Naming)
     rules: ClassRules | None = None  # for every method but the control
-    cautions: Sequence[str] = ()  # about its truth
+    has_lessons: bool = False  # the device was taught the labels, and the embeddings are here
 
     @classmethod
-    def of(cls, scores: ScoreSet, truth: Path | None = None) -> "Sample":
-        calibration = Calibration.from_arrays(scores.calibration) if scores.calibration else None
-        if calibration and calibration.num_classes != len(scores.classes):
-            raise InputError(
-                f"The scores have {len(scores.classes)} classes, "
-                f"but their calibration has {calibration.num_classes}."
-            )
-        labels = np.full(len(scores), UNKNOWN) if scores.labels is None else scores.labels
-        cautions: list[str] = []
-        if truth and is_history(truth):
-            labels = truth_of(truth, scores)
-        elif truth:
-            labels, lines = read_truth(truth, scores, cautions.append)
-            # A line for each decision does not say which decisions belong together.
-            if np.bincount(lines[labels != UNKNOWN]).max() > 1:
-                return cls(scores, calibration, labels, lines, "visits", cautions=cautions)
-        return cls(scores, calibration, labels, *_units(scores, labels), cautions=cautions)
+    def of(cls, scores: ScoreSet, truth: Truth | None = None) -> "Sample":
+        """With no `truth`, the scores' own labels are the truth."""
+        if truth is None:
+            truth = Truth(np.full(len(scores), UNKNOWN) if scores.labels is None else scores.labels)
+        return cls(
+            scores,
+            _calibration(scores),
+            truth.classes or scores.classes,
+            truth.labels,
+            *_units(scores, truth),
+            truth.unnamed,
+            truth.cautions,
+            truth.naming,
+        )
 
     @property
     def labelled(self) -> np.ndarray:
         return self.labels != UNKNOWN
 
     @property
+    def of_known_classes(self) -> np.ndarray:
+        """A mask of the rows whose true class is one of the model's own."""
+        return self.labelled & (self.labels < len(self.scores.classes))
+
+    @property
+    def is_biased(self) -> bool:
+        """Whether the labelled rows may be so unlike the rest that they estimate nothing."""
+        return bool(self.unnamed > NEGLIGIBLE_UNNAMED * (self.unnamed + self.labelled.sum()))
+
+    @property
     def one_row_a_unit(self) -> np.ndarray:
-        rows = np.flatnonzero(self.labelled)
+        rows = np.flatnonzero(self.of_known_classes)
         return rows[np.unique(self.units[rows], return_index=True)[1]]
 
     @property
@@ -63,66 +84,55 @@ class Sample:
         count = len(self.scores.classes)
         return self.calibration.training_prior if self.calibration else np.full(count, 1 / count)
 
-    def paired_with(self, other: ScoreSet, path: Path) -> "Sample":
+    def without_photos_seen_by(self, models: Sequence[ScoreSet], calibrated: bool) -> "Sample":
+        """Leaves out the models' training photos and, if `calibrated`, their calibration's too."""
+        seen = np.zeros(len(self.labels), bool)
+        for scores in models:
+            known = scores.training_photos | (scores.calibration_photos if calibrated else set())
+            digests = self.scores.digests if scores.digests is None else scores.digests
+            if digests is not None:
+                seen |= self.labelled & np.array([digest in known for digest in digests.tolist()])
+        if not seen.any():
+            return self
+        count, total = seen.sum(), self.labelled.sum()
+        whose = "the model" if len(models) == 1 else "one of the models"
+        if count == total:
+            raise InputError(
+                f"All {total:,} of these photos were used to train or calibrate {whose}, so they "
+                "cannot show how it does on new ones. Give other photos."
+            )
+        caution = (
+            f"Left out: {count:,} of the {total:,} photos, which were used to train or calibrate "
+            f"{whose}."
+        )
+        labels = np.where(seen, UNKNOWN, self.labels)
+        return replace(self, labels=labels, cautions=(*self.cautions, caution))
+
+    def paired_with(self, other: ScoreSet) -> "Sample":
         """Another classifier's scores for the same pictures, under this sample's truth."""
-        _require_same_classes(self.scores.classes, other.classes, path)
-        if len(other) != len(self.scores):
-            raise InputError(f"{path} has {len(other):,} rows, not {len(self.scores):,}.")
-        ours, theirs = _identities(self.scores), _identities(other)
-        for name in sorted(ours.keys() & theirs.keys()):
-            if len(rows := np.flatnonzero(ours[name] != theirs[name])):
-                raise InputError(
-                    f"{path} is not of the same photos in the same order: its {name} differ, "
-                    f"first in row {rows[0]} ({theirs[name][rows[0]]}, not {ours[name][rows[0]]})."
-                )
         other = replace(other, frames=self.scores.frames, times=self.scores.times)
-        paired = Sample.of(other)
-        return replace(self, scores=paired.scores, calibration=paired.calibration)
+        return replace(self, scores=other, calibration=_calibration(other), has_lessons=False)
 
 
-def load_scores(path: Path, model: Path | None = None, camera: str | None = None) -> ScoreSet:
-    """One camera's rows of a scores file, with the calibration of `model` if that is given."""
-    scores = _one_camera(as_scores(path) if is_history(path) else ScoreSet.load(path), camera, path)
-    if not model:
-        return scores
-    classifier = Classifier.open(model)
-    _require_same_classes(scores.classes, classifier.folder.labels, model)
-    return _with_calibration(scores, classifier)
-
-
-def score_photos(model: Path, photos: Path, backend: str) -> ScoreSet:
-    classifier = Classifier.open(model)
-    with as_photos(photos, classifier.folder.labels) as folder:
-        return _with_calibration(classifier.score_photos(folder, backend), classifier)
-
-
-def _with_calibration(scores: ScoreSet, classifier: Classifier) -> ScoreSet:
-    if not (calibration := classifier.calibration):
-        return replace(scores, calibration={})
-    photos = {CALIBRATION_PHOTOS: np.array(sorted(classifier.calibration_photos), str)}
-    prior = scores.training_prior if classifier.training_prior is None else None
-    return replace(scores, calibration=calibration.to_arrays() | photos, training_prior=prior)
-
-
-def _one_camera(scores: ScoreSet, camera: str | None, path: Path) -> ScoreSet:
-    """Each camera has its own tracker and its own frame numbers, so they are judged apart."""
-    cameras = [] if scores.cameras is None else np.unique(scores.cameras).tolist()
-    if camera in cameras:
-        return scores.select(np.asarray(scores.cameras) == camera)
-    choices = ", ".join(map(repr, cameras)) or "none by name"
-    if camera is not None:
-        raise InputError(f"{path} has no camera {camera!r}. It has {choices}.")
-    if len(cameras) > 1:
-        raise InputError(f"{path} holds {len(cameras)} cameras. Choose with --camera: {choices}.")
-    return scores
-
-
-def _require_same_classes(ours: Sequence[str], theirs: Sequence[str], path: Path) -> None:
+def require_same_classes(ours: Sequence[str], theirs: Sequence[str], path: Path) -> None:
     if len(theirs) != len(ours):
         raise InputError(f"{path} has {len(theirs)} classes, but the scores have {len(ours)}.")
     for index, (our, their) in enumerate(zip(ours, theirs, strict=True)):
         if our != their:
             raise InputError(f"Class {index} is {their!r} in {path}, but {our!r} in the scores.")
+
+
+def require_same_pictures(scores: ScoreSet, other: ScoreSet, path: Path) -> None:
+    require_same_classes(scores.classes, other.classes, path)
+    if len(other) != len(scores):
+        raise InputError(f"{path} has {len(other):,} rows, not {len(scores):,}.")
+    ours, theirs = _identities(scores), _identities(other)
+    for name in sorted(ours.keys() & theirs.keys()):
+        if len(rows := np.flatnonzero(ours[name] != theirs[name])):
+            raise InputError(
+                f"{path} is not of the same photos in the same order: its {name} differ, "
+                f"first in row {rows[0]} ({theirs[name][rows[0]]}, not {ours[name][rows[0]]})."
+            )
 
 
 def _identities(scores: ScoreSet) -> dict[str, np.ndarray]:
@@ -132,11 +142,23 @@ def _identities(scores: ScoreSet) -> dict[str, np.ndarray]:
     return {name: np.asarray(values) for name, values in known.items() if values is not None}
 
 
-def _units(scores: ScoreSet, labels: np.ndarray) -> tuple[np.ndarray, str]:
+def _calibration(scores: ScoreSet) -> Calibration | None:
+    calibration = Calibration.from_arrays(scores.calibration) if scores.calibration else None
+    if calibration and calibration.num_classes != len(scores.classes):
+        raise InputError(
+            f"The scores have {len(scores.classes)} classes, "
+            f"but their calibration has {calibration.num_classes}."
+        )
+    return calibration
+
+
+def _units(scores: ScoreSet, truth: Truth) -> tuple[np.ndarray, str]:
+    if truth.visits is not None:
+        return truth.visits, "visits"
     for identities in (scores.digests, scores.files):
-        if identities is not None:
+        if identities is not None and (identities != "").all():
             return np.unique(identities, return_inverse=True)[1], "photos"
     if not scores.is_recording:
         return np.arange(len(scores)), "photos"
-    goes_on = scores.follows_closely & (np.diff(labels) == 0)
+    goes_on = scores.follows_closely & (np.diff(truth.labels) == 0)
     return np.r_[0, np.cumsum(~goes_on)], "visits"

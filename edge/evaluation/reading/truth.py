@@ -1,10 +1,9 @@
 """What was really there in a recording: a CSV of first_frame,last_frame,label or file,label."""
 
-import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +11,17 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
 from edge.core.tables import cell, meaning, read_rows
+from edge.evaluation.reading.sample import Truth
 from edge.store.scores import UNKNOWN, ScoreSet
 
-log = logging.getLogger(__name__)
-
 BY_FRAME, BY_FILE = ("first_frame", "last_frame", "label"), ("file", "label")
+# A file's folder may have a column of its own. Timelapse's is the first, and outranks its "Folder".
+FOLDER_HEADINGS = ("relativepath", "subfolder", "directory", "folder")
 # 1200, 1200.0, 1200,00, or grouped as in 1,200 and 1.200: a frame never has a fraction.
 WHOLE_NUMBER = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[.,'\s][0-9]{3}){1,4})(?:[.,]0{1,2})?")
 
 
-def read_truth(
-    path: Path, scores: ScoreSet, warn: Callable[[str], None] = log.warning
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's label, or UNKNOWN, and the line that gave it, which stands for its visit."""
+def read_truth(path: Path, scores: ScoreSet) -> Truth:
     columns, entries = _entries(path)
     finder = _Files(scores, path) if columns == BY_FILE else _Frames(scores, path)
     names = ClassNames(scores.classes)
@@ -42,9 +39,10 @@ def read_truth(
         unmatched += not len(rows)
     if (labels == UNKNOWN).all():
         raise InputError(f"{path} labels none of the recording, which has {finder}.")
-    if unmatched:
-        warn(f"Lines of {path} that match no decision: {unmatched} of {len(entries)}.")
-    return labels, lines
+    caution = f"Lines of {path} that match no decision: {unmatched} of {len(entries)}."
+    # A line for each decision does not say which decisions belong together.
+    visits = lines if np.bincount(lines[labels != UNKNOWN]).max() > 1 else None
+    return Truth(labels, visits=visits, cautions=[caution] if unmatched else [])
 
 
 def _entries(path: Path) -> tuple[Sequence[str], list[tuple[int, list[str]]]]:
@@ -59,6 +57,8 @@ def _entries(path: Path) -> tuple[Sequence[str], list[tuple[int, list[str]]]]:
                 if repeated := [name for name in columns if headings.count(name) > 1]:
                     raise InputError(f"{path} has more than one column for {repeated[0]}.")
                 places = [headings.index(name) for name in columns]
+                if columns == BY_FILE:
+                    places = _folder_column(typed) + places
                 body = [row for row in rows[start:] if row[1] != cells]
                 return columns, [(line, _picked(found, places)) for line, found in body]
     first = rows[0][1] if rows else []
@@ -67,6 +67,12 @@ def _entries(path: Path) -> tuple[Sequence[str], list[tuple[int, list[str]]]]:
     if len(first) == len(BY_FILE) and Path(first[0]).suffix:
         return BY_FILE, [(line, _picked(cells, range(2))) for line, cells in rows]
     raise InputError(f"{path} needs the headings {','.join(BY_FRAME)} or {','.join(BY_FILE)}.")
+
+
+def _folder_column(headings: list[str]) -> list[int]:
+    """Its place, if there is one."""
+    plain = [heading.replace("_", "") for heading in headings]
+    return [plain.index(heading) for heading in FOLDER_HEADINGS if heading in plain][:1]
 
 
 def _picked(cells: list[str], places: Sequence[int]) -> list[str]:
@@ -111,7 +117,11 @@ class _Files:
                 self._endings[ending].append(row)
 
     def rows(self, *typed: str) -> np.ndarray:
-        endings = _endings(name := typed[0])
+        """From the photo's path, or from its folder and its name."""
+        *folder, name = typed
+        if any(folder) and len(_endings(name)) == 1:
+            name = f"{folder[0]}/{name}"
+        endings = _endings(name)
         # The typed path may have more folders than the recorded one, or fewer.
         longer = (self._whole[ending] for ending in endings if ending in self._whole)
         rows = self._whole.get(endings[0]) or self._endings.get(endings[0]) or next(longer, [])

@@ -9,11 +9,11 @@ import yaml
 from edge.core.storage import atomic_write
 from edge.evaluation.measuring.tuning import CONTROL, DEFAULT, Tuning, window_size
 from edge.evaluation.reading.sample import Sample
-from edge.evaluation.reporting.cautions import cautions
+from edge.evaluation.reporting.cautions import sample_cautions
 from edge.evaluation.reporting.drawing import GREY, INK, WIDE_IN, new_plot, render, styled
-from edge.evaluation.reporting.tables import Table
+from edge.evaluation.reporting.tables import Table, method_legend
 from edge.evaluation.reporting.terminal import paragraph, table_text
-from edge.evaluation.reporting.wording import percent, with_interval
+from edge.evaluation.reporting.wording import percent, points_range, with_interval
 
 
 def as_yaml(tuning: Tuning, sample: Sample) -> str:
@@ -26,9 +26,10 @@ def as_yaml(tuning: Tuning, sample: Sample) -> str:
 
 def _table(tuning: Tuning, sample: Sample) -> Table:
     shown = percent if tuning.has_truth else lambda nats: f"{round(nats, 3) + 0.0:+.3f}"
+    roles = {"chosen": tuning.chosen, "default": DEFAULT}
     rows = [
         (
-            ", ".join(["chosen"] * (setting == tuning.chosen) + ["default"] * (setting == DEFAULT)),
+            ", ".join(role for role in roles if roles[role] == setting),
             setting.method,
             *(("", "") if setting == CONTROL else (str(setting.window), str(setting.solve_every))),
             shown(tuning.earlier[setting]),
@@ -37,6 +38,8 @@ def _table(tuning: Tuning, sample: Sample) -> Table:
         for setting, later in tuning.later.items()
     ]
     measure = "accuracy" if tuning.has_truth else "predictive log-likelihood, in nats a decision"
+    if sample.is_biased:
+        measure = "the share of the named events that is right, which is not the site's accuracy"
     early, late = tuning.sizes
     note = (
         f"Of {len(tuning.earlier)} settings, each method's best on the earlier {early:,} "
@@ -44,7 +47,8 @@ def _table(tuning: Tuning, sample: Sample) -> Table:
         "the choice."
     )
     headings = ("", "method", "window", "solve_every", "earlier", "later")
-    return Table(f"Ranked by {measure}", headings, rows, note, text_columns=2)
+    legend = method_legend(setting.method for setting in tuning.later)
+    return Table(f"Ranked by {measure}", headings, rows, note, text_columns=2, legend=legend)
 
 
 def _remarks(tuning: Tuning, sample: Sample) -> Iterator[str]:
@@ -52,7 +56,8 @@ def _remarks(tuning: Tuning, sample: Sample) -> Iterator[str]:
         yield "The default stays: on the earlier part, no setting beat it by more than chance."
     for rival, change in tuning.against.items():
         name = "no adaptation" if rival == CONTROL else "the default"
-        remark = f"On the later part, the choice against {name}: {with_interval(change)}."
+        figure = f"{points_range(change)} points" if sample.is_biased else with_interval(change)
+        remark = f"On the later part, the choice against {name}: {figure}."
         if change.is_significant and change.difference < 0:
             remark += f" The choice is worse: {name} would serve you better."
         elif rival == DEFAULT and not change.is_significant:
@@ -68,13 +73,13 @@ def _remarks(tuning: Tuning, sample: Sample) -> Iterator[str]:
             yield "These are consecutive frames, whose repeats favour short windows. Use the gate."
     if not sample.scores.is_recording:
         yield "The scores have no frames or times. Their order was taken for the camera's."
-    yield from cautions(sample, calibrated=True, in_order=True)
+    yield from sample_cautions(sample, in_order=True)
     if not sample.calibration:
         yield "qp and inverse were not tried: they need --model with a calibration."
 
 
 @styled()
-def write_plot(path: Path, tuning: Tuning) -> None:
+def write_plot(path: Path, tuning: Tuning, made_from: str) -> None:
     """Each method's score on the earlier part, by window, under its best schedule."""
     scale = 100 if tuning.has_truth else 1
     tried = {s: scale * score for s, score in tuning.earlier.items() if s != CONTROL}
@@ -90,10 +95,12 @@ def write_plot(path: Path, tuning: Tuning) -> None:
         place = windows.index(tuning.chosen.window), tried[tuning.chosen]
         axes.plot(*place, "o", markersize=13, fillstyle="none", color=INK, label="chosen")
     axes.set_xticks(range(len(windows)), [str(window) for window in windows])
-    measure = "accuracy, %" if tuning.has_truth else "log-likelihood (not accuracy), nats"
+    measure = (
+        "labelled decisions right, %" if tuning.has_truth else "log-likelihood (not accuracy), nats"
+    )
     axes.set(xlabel="window (dots below a line are worse schedules)", ylabel=measure)
     axes.set_title(f"The earlier part of the recording chose {tuning.chosen}", loc="left")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     axes.grid()
     with atomic_write(path) as file:
-        file.write(render(figure, path.suffix[1:].lower()))
+        file.write(render(figure, path.suffix[1:].lower(), made_from))

@@ -15,7 +15,6 @@ class ConfusionView:
     decided: list[str]
     true: list[str]
     counts: np.ndarray  # decided × true
-    is_whole: bool  # every true class is shown
 
 
 def view(findings: Findings, most: int, rejects: bool) -> ConfusionView:
@@ -37,7 +36,7 @@ def view(findings: Findings, most: int, rejects: bool) -> ConfusionView:
         counts[places.get(decided, -2), places[true]] += count
     kept = np.array([True] * len(rows) + [counts[-2].any(), rejects])
     decided_names = np.array([*names, "(any other)", "(rejected)"])[kept].tolist()
-    return ConfusionView(decided_names, names[: len(columns)], counts[kept], len(present) <= most)
+    return ConfusionView(decided_names, names[: len(columns)], counts[kept])
 
 
 def worst_pairs(cells: Cells, reject_row: int) -> Cells:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 # Blue and orange stay apart for colour-blind readers.
 BLUE, ORANGE, GREY, INK = "#1f6fb2", "#d1600a", "#8a939e", "#1c2430"
-WIDE_IN, HALF_IN = 9.0, 4.4
+WIDE_IN, NARROW_IN = 9.0, 4.0  # at which text is about 12 px high on a laptop and on a phone
 STYLE: dict[Any, Any] = {
     "font.size": 9.5,
     "text.parse_math": False,  # a $ in a label is a dollar
@@ -44,8 +44,11 @@ def new_plot(width_in: float, height_in: float) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def render(figure: Figure, kind: str) -> bytes:
+def render(figure: Figure, kind: str, keywords: str = "") -> bytes:
     """The figure as the bytes of a png, svg or pdf file."""
     file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=120, metadata={"Date": None} if kind == "svg" else None)
+    metadata: dict[str, Any] = {"Keywords": keywords}
+    if kind == "svg":
+        metadata["Date"] = None  # so that the same plot gives the same bytes
+    figure.savefig(file, format=kind, dpi=120, metadata=metadata)
     return file.getvalue()

@@ -1,19 +1,22 @@
 """The tables that both the terminal and the report show."""
 
+import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from edge.evaluation.measuring.experiment import METHODS, Experiment
 from edge.evaluation.measuring.findings import ClassResult, Findings
 from edge.evaluation.measuring.statistics import Comparison
-from edge.evaluation.reporting.confusion_view import ConfusionView, worst_pairs
+from edge.evaluation.reporting.confusion_view import view, worst_pairs
 from edge.evaluation.reporting.wording import (
     MISSING,
+    accuracy_range,
     amount,
     bounds,
     percent,
     points,
+    points_range,
     probability,
     short_name,
 )
@@ -21,6 +24,17 @@ from edge.evaluation.reporting.wording import (
 SHORT_LIST = 10
 SHOWN_REJECT_RATES = (0, 0.1, 0.2, 0.3, 0.5, 0.7)
 CHANGE_HEADINGS = ("points", "95 % interval", "gained", "lost", "p")
+METHOD_MEANINGS = {
+    "uncalibrated": "the model before its calibration, with no prior",
+    "none": "the model alone, with no prior. The others are compared with it",
+    "naive": "takes the mix of classes from a count of the recent decisions",
+    "inverse": "corrects that count for the model's known confusions",
+    "qp": "makes that correction with a solver, which keeps every share at 0 or more",
+    "em": "fits the mix to the recent probabilities, and not only to the decisions",
+    "auto": "the default. It weighs several estimates, and holds back while it is unsure",
+    "lessons": "the judged method, and what was learnt from the events named before",
+    "oracle": "is told the true overall mix, which no device knows",
+}
 
 
 @dataclass(frozen=True)
@@ -30,24 +44,45 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     text_columns: int = 1  # the rest hold figures
+    legend: Mapping[str, str] = field(default_factory=dict)  # terms, and what they mean
+    shades: Sequence[Sequence[float]] = ()  # from 0 to 1, for each figure of a matrix
 
 
 def methods(findings: Findings) -> Table:
+    if findings.is_biased:
+        return _bounded_methods(findings)
     rows = [
         (name, percent(result.accuracy), *_change(result.against_none))
         for name, result in findings.methods.items()
     ]
-    note = (
-        "none is the control: no prior. "
-        "oracle knows the true overall mix, so a tracker can beat it only where the mix changes. "
-        f"Gained and lost count {findings.unit}; p is McNemar's, for that one comparison."
-    )
-    return Table(
-        "Each method against the control", ("method", "accuracy", *CHANGE_HEADINGS), rows, note
-    )
+    headings = ("method", "accuracy", *CHANGE_HEADINGS)
+    note = f"Gained and lost count {findings.unit}; p is McNemar's, for that one comparison."
+    legend = method_legend(findings.methods)
+    return Table("Each method against the control", headings, rows, note, legend=legend)
 
 
-def quality(findings: Findings) -> Table:
+def _bounded_methods(findings: Findings) -> Table:
+    rows = [
+        (
+            name,
+            accuracy_range(result.error),
+            points_range(result.against_none) if result.against_none else "",
+            f"{amount(result.accuracy * findings.scored)} of {findings.scored:,}",
+        )
+        for name, result in findings.methods.items()
+    ]
+    headings = ("method", "accuracy on all events", "points", "named events right")
+    legend = method_legend(findings.methods)
+    return Table("Each method against the control", headings, rows, legend=legend)
+
+
+def method_legend(names: Iterable[str]) -> dict[str, str]:
+    return {name: METHOD_MEANINGS[name] for name in names}
+
+
+def quality(findings: Findings) -> Iterator[Table]:
+    if findings.is_biased:
+        return
     # The best five of six classes could hardly miss.
     k = min(len(findings.methods[findings.method].top_k), (len(findings.classes) + 1) // 2)
     rows = [
@@ -68,7 +103,7 @@ def quality(findings: Findings) -> Table:
         "Spread is the standard deviation across splits, in points. ECE is the mean gap between "
         "confidence and accuracy. ms is the tracker's CPU time a decision, and MB its peak memory."
     )
-    return Table("Errors, confidence and cost", headings, rows, note)
+    yield Table("Errors, confidence and cost", headings, rows, note)
 
 
 def against(findings: Findings) -> Table:
@@ -92,7 +127,8 @@ def pairs(findings: Findings) -> Table:
         for decided, true, count in worst_pairs(findings.confusion, len(classes))[:SHORT_LIST]
     ]
     headings = ("true class", "taken for", findings.unit, "of the class")
-    return Table(f"Worst pairs with {findings.method}", headings, rows, text_columns=2)
+    title = _scoped(f"Worst pairs with {findings.method}", findings)
+    return Table(title, headings, rows, text_columns=2)
 
 
 def classes(findings: Findings, title: str, chosen: Sequence[ClassResult]) -> Table:
@@ -106,27 +142,39 @@ def classes(findings: Findings, title: str, chosen: Sequence[ClassResult]) -> Ta
         for each in chosen
     ]
     headings = ("precision", "recall", "unadapted precision", "unadapted recall")
-    return Table(title, ("class", findings.unit, *headings), rows)
+    return Table(_scoped(title, findings), ("class", findings.unit, *headings), rows)
 
 
-def recall_losses(findings: Findings) -> Table:
-    losses = findings.recall_losses
+def recall_losses(findings: Findings) -> Iterator[Table]:
+    if not (losses := findings.recall_losses):
+        return
     rows = [
         (short_name(c.label), amount(c.count), percent(c.unadapted_recall), percent(c.recall))
         for c in losses.classes
     ]
     headings = ("class", findings.unit, "unadapted recall", f"with {findings.method}")
-    note = f"To protect them, add to the config: {losses.setting}"
-    return Table("Classes whose recall falls", headings, rows, note)
+    labels = json.dumps([each.label for each in losses.classes], ensure_ascii=False)
+    note = f"To protect them, add to the config: tracker: {{protected: {labels}}}"
+    yield Table("Classes whose recall falls", headings, rows, note)
 
 
-def confusion(title: str, view: ConfusionView) -> Table:
-    rows = [(name, *map(amount, row)) for name, row in zip(view.decided, view.counts, strict=True)]
-    return Table(title, ("decided \\ true", *view.true), rows)
+def confusion(findings: Findings, most: int, rejects: bool) -> Table:
+    """The matrix of up to `most` true classes."""
+    shown = view(findings, most, rejects)
+    rows = [(x, *map(amount, row)) for x, row in zip(shown.decided, shown.counts, strict=True)]
+    title = _scoped(f"Confusion matrix with {'rejects' if rejects else findings.method}", findings)
+    note = ""
+    if (present := sum(each.count > 0 for each in findings.classes)) > most:
+        note = f"These are the {most} most confused of {present:,} classes. --json has them all."
+    # The root lets a rare confusion show beside the right decisions.
+    shades = ((shown.counts / shown.counts.sum(axis=0)) ** 0.5).tolist()
+    return Table(title, ("decided \\ true", *shown.true), rows, note, shades=shades)
 
 
-def rejection(findings: Findings) -> Table:
+def rejection(findings: Findings) -> Iterator[Table]:
     curve, target = findings.reject_curve, findings.reject_target
+    if not target:
+        return
     nearest = (min(curve, key=lambda p: abs(p.reject_rate - rate)) for rate in SHOWN_REJECT_RATES)
     rows = [
         (
@@ -152,7 +200,7 @@ def rejection(findings: Findings) -> Table:
             f" and erred on {percent(kept.value)} ({bounds(kept)}) of the rest." if kept else "."
         )
     headings = ("reject_below", "rejected", "error of the rest")
-    return Table(f"Rejecting unsure decisions with {findings.method}", headings, rows, note)
+    yield Table(f"Rejecting unsure decisions with {findings.method}", headings, rows, note)
 
 
 def contexts(experiment: Experiment) -> Table:
@@ -171,7 +219,12 @@ def contexts(experiment: Experiment) -> Table:
         "with each photo counted once however many folds scored it."
     )
     headings = ("context", "classes", *METHODS, "p")
-    return Table("Accuracy by context, %", headings, [*rows, ("mean", "", *means, "")], note)
+    rows.append(("mean", "", *means, ""))
+    return Table("Accuracy by context, %", headings, rows, note, legend=method_legend(METHODS))
+
+
+def _scoped(title: str, findings: Findings) -> str:
+    return f"{title}, among the named events only" if findings.is_biased else title
 
 
 def _change(change: Comparison | None) -> tuple[str, ...]:
@@ -179,7 +232,7 @@ def _change(change: Comparison | None) -> tuple[str, ...]:
         return ("",) * len(CHANGE_HEADINGS)
     return (
         points(change.difference),
-        f"{points(change.low)} to {points(change.high)}",
+        points_range(change),
         f"{change.gained:,}",
         f"{change.lost:,}",
         probability(change.p_value),

@@ -1,5 +1,7 @@
 """Figures and class names as they are shown to people."""
 
+import math
+
 from edge.evaluation.measuring.statistics import Comparison, Rate
 
 MISSING = "–"
@@ -23,6 +25,15 @@ def bounds(rate: Rate) -> str:
     return f"{100 * rate.low:.1f} to {100 * rate.high:.1f}"
 
 
+def accuracy_range(error: Rate) -> str:
+    """Rounded outwards to whole points, since it is many points wide."""
+    return f"{math.floor(100 * (1 - error.high))} to {math.ceil(100 * (1 - error.low))} %"
+
+
+def points_range(change: Comparison) -> str:
+    return f"{points(change.low)} to {points(change.high)}"
+
+
 def probability(p_value: float) -> str:
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
@@ -30,12 +41,16 @@ def probability(p_value: float) -> str:
 def with_interval(change: Comparison) -> str:
     p_value = probability(change.p_value)
     return (
-        f"{points(change.difference)} points (95 % interval {points(change.low)} to "
-        f"{points(change.high)}; McNemar p {'' if '<' in p_value else '= '}{p_value})"
+        f"{points(change.difference)} points (95 % interval {points_range(change)}; "
+        f"McNemar p {'' if '<' in p_value else '= '}{p_value})"
     )
 
 
-def short_name(label: str) -> str:
+def short_name(label: str, letters: int = MAX_NAME_LETTERS) -> str:
     """Fit for a table's cell or an axis: no control characters, and not too long."""
     text = "".join(letter if letter.isprintable() else " " for letter in label)
-    return text if len(text) <= MAX_NAME_LETTERS else text[: MAX_NAME_LETTERS - 1] + "…"
+    if len(text) <= letters:
+        return text
+    if "/" in text:  # nested folders make a name whose last part tells it from the others
+        return "…" + text[1 - letters :]
+    return text[: letters - 1] + "…"
