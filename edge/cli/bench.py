@@ -3,11 +3,13 @@
 import json
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
 from edge.cli.options import PATH, loop_options
+from edge.core.errors import InputError
 from edge.core.limits import MAX_CAMERAS, MAX_LESSONS
 
 COLUMNS = {
@@ -39,6 +41,7 @@ COLUMNS = {
     help="Also time the loop after this many made-up lessons over 200 classes.",
 )
 @click.option("--json", "json_file", type=PATH, metavar="FILE", help="Also write the figures here.")
+@click.option("--force", is_flag=True, help="Replace the --json file if it exists.")
 def command(
     config_file: Path | None,
     frames: int,
@@ -47,11 +50,13 @@ def command(
     cameras: int,
     lessons: int,
     json_file: Path | None,
+    force: bool,
     **flags: Any,
 ) -> None:
     """Time edge beside the model alone and a plain loop.
 
     Of CONFIG it uses the model, the first camera and the tracker. No output or state is written.
+    With `--model none`, a model that costs almost nothing shows the most that this host can feed.
     """
     started_s = time.perf_counter()
     from edge.bench.comparison import compare
@@ -59,13 +64,27 @@ def command(
     from edge.core.storage import check_writable
 
     if json_file:
+        if json_file.exists() and not force:
+            raise InputError(f"{json_file} exists. Give another name, or --force to replace it.")
         check_writable(json_file)
-    figures = compare(
-        load_config(config_file, **flags), frames, rounds, realtime, started_s, lessons, cameras
-    )
+    with TemporaryDirectory() as scratch:
+        if str(flags["model"]).casefold() == "none":
+            flags["model"] = _free_model(Path(scratch))
+            started_s = time.perf_counter()
+        config = load_config(config_file, **flags)
+        figures = compare(config, frames, rounds, realtime, started_s, lessons, cameras)
     click.echo(_describe(figures))
     if json_file:
         json_file.write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
+
+
+def _free_model(scratch: Path) -> Path:
+    from edge.bench.free_model import LABELS, write_free_model
+    from edge.training.export import export
+
+    write_free_model(scratch / "free.onnx")
+    export(scratch / "free.onnx", scratch / "model", LABELS, build_engine=False)
+    return scratch / "model"
 
 
 def _describe(figures: dict[str, Any]) -> str:

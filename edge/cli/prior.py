@@ -19,15 +19,17 @@ SHOWN_CLASSES = 20
     metavar="FILE.json",
     help="Write it to a file, which serves as another run's --start-prior.",
 )
-def command(state: Path, camera: str | None, output: Path | None) -> None:
-    """Show or export the prior that a run has saved in STATE."""
+@click.option("--force", is_flag=True, help="Replace the output if it exists.")
+def command(state: Path, camera: str | None, output: Path | None, force: bool) -> None:
+    """Show or export the prior that a run has saved in STATE, which may be a history."""
     from edge.core.storage import check_writable
     from edge.store.prior_file import write_prior
     from edge.store.state import SUFFIX, SavedState
 
-    files = {file.name.removesuffix(SUFFIX): file for file in sorted(state.glob(f"*{SUFFIX}"))}
+    found = sorted(state.glob(f"*{SUFFIX}")) or sorted(state.glob(f"state/*{SUFFIX}"))
+    files = {file.name.removesuffix(SUFFIX): file for file in found}
     if not files:
-        raise InputError(f"{state} holds no saved tracker. Give the folder of `edge run --state`.")
+        raise InputError(f"{state} holds no saved tracker. Give a run's --state or --history.")
     fitting = [name for name in files if camera is None or name.casefold() == camera.casefold()]
     if len(fitting) != 1:
         raise InputError(f"Choose a --camera from: {', '.join(files)}.")
@@ -35,6 +37,8 @@ def command(state: Path, camera: str | None, output: Path | None) -> None:
     if output:  # first, since the reader of what follows may leave early
         if output.suffix.lower() != ".json":
             raise InputError(f"The prior is written as JSON, so {output} must end in .json.")
+        if output.exists() and not force:
+            raise InputError(f"{output} exists. Give another name, or --force to replace it.")
         check_writable(output)
         write_prior(output, saved.labels, saved.prior)
     click.echo(f"{fitting[0]}, after {saved.decisions:,} decisions:")

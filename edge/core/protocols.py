@@ -1,6 +1,6 @@
 """A source yields frames, and a sink takes events."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol, runtime_checkable
 
@@ -48,6 +48,13 @@ class Viewer(Protocol):
 
     def show(self, camera: str, frame: Frame) -> None:
         """Called on the camera's own thread, before any event of that frame."""
+
+
+@runtime_checkable
+class Batching(Protocol):
+    """A sink in a `ThreadedSink` that takes no frames, and many events at the cost of one."""
+
+    def send_all(self, events: Sequence[Event]) -> None: ...
 
 
 @runtime_checkable

@@ -5,6 +5,7 @@ import fcntl
 import json
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from io import FileIO
 from pathlib import Path
@@ -18,6 +19,7 @@ from edge.core.storage import is_open_as
 
 log = logging.getLogger(__name__)
 
+WRITE_SHARE = 0.01  # One write fills at most this much of a file, so that rotation stays even.
 TAIL_BYTES = 2**20  # far more than the last whole line and a torn one
 OPENING = b'{"id": "'  # how each of our lines begins
 
@@ -29,6 +31,7 @@ class JsonLines:
 
     def __init__(self, config: OutputConfig) -> None:
         self._losses = Losses(str(config.path))
+        self._write_bytes = int(WRITE_SHARE * config.max_mb * 1e6 / config.files)
         try:
             self._target = _open_stream(config) or _RotatingFile(config)
         except OSError as error:
@@ -39,12 +42,19 @@ class JsonLines:
         return self._losses.count
 
     def send(self, event: Event) -> None:
-        try:
-            self._target.append(json.dumps(event.to_dict()).encode() + b"\n")
-        except OSError as error:
-            self._losses.add(error)
-        else:
-            self._losses.delivered()
+        self.send_all([event])
+
+    def send_all(self, events: Sequence[Event]) -> None:
+        lines = [json.dumps(event.to_dict()).encode() + b"\n" for event in events]
+        at_once = max(self._write_bytes // max(map(len, lines)), 1)
+        for start in range(0, len(lines), at_once):
+            written = lines[start : start + at_once]
+            try:
+                self._target.append(b"".join(written))
+            except OSError as error:
+                self._losses.add(error, len(written))
+            else:
+                self._losses.delivered()
 
     def close(self) -> None:
         self._target.close()

@@ -10,6 +10,7 @@ import shutil
 import time
 import zipfile
 from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -127,12 +128,14 @@ class ScoreRecorder:
 
     def _join_parts(self) -> bool:
         try:
-            with atomic_write(self._path) as file, zipfile.ZipFile(file, "w") as archive:
-                for name, values in self._model.items():
-                    with archive.open(f"{name}.npy", "w") as member:
-                        np.save(member, values)
-                for name in self._types:
-                    self._join_column(archive, name)
+            with atomic_write(self._path) as file:
+                with zipfile.ZipFile(file, "w") as archive:
+                    for name, values in self._model.items():
+                        with archive.open(f"{name}.npy", "w") as member:
+                            np.save(member, values)
+                    for name in self._types:
+                        self._join_column(archive, name)
+                self._keep_earlier()
         except OSError as error:
             log.warning(
                 "Cannot write %s: %s. The recording is in %s, which evaluate and tune can read.",
@@ -142,6 +145,13 @@ class ScoreRecorder:
             )
             return False
         return True
+
+    def _keep_earlier(self) -> None:
+        """A service may restart at any time, so an earlier recording is no reason to refuse."""
+        if self._path.is_file():
+            names = (self._path.with_stem(f"{self._path.stem}-{number}") for number in count(1))
+            earlier = self._path.rename(next(name for name in names if not name.exists()))
+            log.info("The earlier recording is now %s.", earlier)
 
     def _join_column(self, archive: zipfile.ZipFile, name: str) -> None:
         """Write one .npy member a part at a time, where `np.savez` would want it all at once."""

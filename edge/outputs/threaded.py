@@ -5,19 +5,25 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
 from edge.core.losses import Losses
-from edge.core.protocols import Periodic, Sink, Viewer
+from edge.core.protocols import Batching, Periodic, Sink, Viewer
 from edge.core.records import Event, Frame, Pixels
 
-QUEUE_BYTES = 64 * 2**20  # ten 1080p frames, or thousands of events without their pictures
-LOSSLESS_QUEUE_BYTES = 2**20  # a file outruns its outputs, so a longer queue would just stand full
-OVERHEAD_BYTES = 4096  # the Python objects of one event, rounded up
-STUCK_S = 20.0  # a worn SD card can pause for several seconds; longer than this is a fault
-LIVE_DRAIN_S = 5.0  # a live run's backlog may delay its exit by this much
-FINISH_S = 300.0  # a sink's own close may have a long recording to write out
-
+QUEUE_BYTES = 64 * 2**20  # This holds twenty 1080p frames, or thousands of events with no picture.
+LOSSLESS_QUEUE_BYTES = 2**20  # A file outruns its outputs, so a longer queue would just stand full.
+OVERHEAD_BYTES = 4096  # The Python objects of one event take about this much.
+MAX_BATCH = 64
+# Waking a thread for each event costs the loop more than most sinks' work, so events that follow
+# one another closely gather for this long.
+GATHER_S = 0.02
+STUCK_S = 20.0  # A worn SD card can pause for several seconds. Longer than this is a fault.
+LIVE_DRAIN_S = 5.0  # A live run's backlog may delay its exit by this much.
+FINISH_S = 300.0  # A sink's own close may have a long recording to write out.
 TICK_S = 1.0
+
+_Work = Event | tuple[str, Frame]
 
 
 class ThreadedSink:
@@ -32,16 +38,18 @@ class ThreadedSink:
         self._sink = sink
         self._show = sink.show if isinstance(sink, Viewer) else None
         self._tick = sink.tick if isinstance(sink, Periodic) else None
+        self._send_all = sink.send_all if isinstance(sink, Batching) else None
         self._pixels = pixels
         self._lossless = lossless
         self._max_bytes = LOSSLESS_QUEUE_BYTES if lossless else QUEUE_BYTES
         self._losses = Losses(f"the {sink.name} output")
-        self._queue: deque[tuple[Callable[[], None], int]] = deque()  # its head is being done
+        self._queue = deque[tuple[_Work, int]]()
+        self._begun = 0  # The sink is working on this many at the head of the queue.
         self._queued_bytes = self._done = 0
         self._ticked_s = time.monotonic()
-        self._moved_s = time.monotonic()  # when the head began
+        self._moved_s = time.monotonic()  # The work at the head began at this time.
         self._closed = False
-        self._changed = threading.Condition()
+        self._changed, self._awaited = threading.Condition(), threading.Event()
         self._thread = threading.Thread(target=self._work, name=f"edge-{sink.name}", daemon=True)
         self._thread.start()
 
@@ -51,11 +59,11 @@ class ThreadedSink:
 
     def send(self, event: Event) -> None:
         event = event.keeping(self._pixels)
-        self._put(partial(self._sink.send, event), event.nbytes)
+        self._put(event, event.nbytes)
 
     def show(self, camera: str, frame: Frame) -> None:
         if self._show:
-            self._put(partial(self._show, camera, frame), frame.nbytes)
+            self._put((camera, frame), frame.nbytes)
 
     def catch_up(self) -> None:
         """Wait until the sink has been given all that was sent so far, unless it is stuck."""
@@ -70,12 +78,13 @@ class ThreadedSink:
                 return
             self._closed = True
             self._changed.notify_all()
+            self._awaited.set()
             if not self._lossless and not self._changed.wait_for(self._idle, LIVE_DRAIN_S):
                 self._drop_backlog()
             self._wait_while_moving(self._idle)
             if not self._idle():
                 self._drop_backlog()
-                self._losses.add("it was stuck at exit")
+                self._losses.add("it was stuck at exit", self._begun)
                 return
         self._thread.join(FINISH_S)
 
@@ -83,11 +92,11 @@ class ThreadedSink:
         return not self._queue
 
     def _drop_backlog(self) -> None:
-        while len(self._queue) > 1:
+        while len(self._queue) > self._begun:
             self._queue.pop()
             self._losses.add("it was still behind at exit")
 
-    def _put(self, job: Callable[[], None], size_bytes: int) -> None:
+    def _put(self, work: _Work, size_bytes: int) -> None:
         size_bytes += OVERHEAD_BYTES
 
         def fits() -> bool:
@@ -99,14 +108,15 @@ class ThreadedSink:
             if fits() and not self._closed:
                 if self._idle():
                     self._moved_s = time.monotonic()
-                self._queue.append((job, size_bytes))
+                    self._changed.notify_all()
+                self._queue.append((work, size_bytes))
                 self._queued_bytes += size_bytes
-                self._changed.notify_all()
                 return
         self._losses.add("it cannot keep up")
 
     def _wait_while_moving(self, done: Callable[[], bool]) -> None:
         while not done() and (left_s := self._moved_s + STUCK_S - time.monotonic()) > 0:
+            self._awaited.set()
             self._changed.wait(left_s)
 
     def _work(self) -> None:
@@ -114,6 +124,9 @@ class ThreadedSink:
             if self._tick and time.monotonic() - self._ticked_s >= TICK_S:
                 self._ticked_s = time.monotonic()
                 self._attempt(self._tick)
+            if self._idle():
+                self._awaited.wait(GATHER_S)
+                self._awaited.clear()
         self._attempt(self._sink.close)
 
     def _do_next(self) -> bool:
@@ -123,22 +136,30 @@ class ThreadedSink:
             )
             if not self._queue:
                 return not self._closed
-            job, size_bytes = self._queue[0]
-        worked = self._attempt(job)
+            batch = [work for work, _ in islice(self._queue, MAX_BATCH if self._send_all else 1)]
+            self._begun = len(batch)
+        worked = self._attempt(partial(self._deliver, batch), len(batch))
         with self._changed:
-            self._queue.popleft()
-            self._queued_bytes -= size_bytes
-            self._done += 1
+            self._queued_bytes -= sum(self._queue.popleft()[1] for _ in batch)
+            self._begun, self._done = 0, self._done + len(batch)
             self._moved_s = time.monotonic()
             self._changed.notify_all()
         if worked and self._idle():
             self._losses.delivered()
         return True
 
-    def _attempt(self, job: Callable[[], None]) -> bool:
+    def _deliver(self, batch: list[_Work]) -> None:
+        if self._send_all:
+            self._send_all([work for work in batch if isinstance(work, Event)])
+        elif isinstance(batch[0], Event):
+            self._sink.send(batch[0])
+        elif self._show:
+            self._show(*batch[0])
+
+    def _attempt(self, job: Callable[[], None], count: int = 1) -> bool:
         try:
             job()
-        except Exception as error:  # whatever one event does to a sink, the next gets its turn
-            self._losses.add(error)
+        except Exception as error:  # Whatever one event does to a sink, the next gets its turn.
+            self._losses.add(error, count)
             return False
         return True

@@ -9,7 +9,7 @@ from edge.bench.baselines import open_bare
 from edge.model.folder import ModelFolder
 from tests.support.gpu import gpu_double
 from tests.support.models import COLOUR_GAIN, colour_model
-from tests.support.runs import edge, visits, write_video
+from tests.support.runs import edge, refusal, visits, write_video
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +32,13 @@ def test_every_loop_and_stage_is_reported(colours, tmp_path, flags):
     assert all(0 < loop["p50_ms"] <= loop["p99_ms"] for loop in figures["loops"].values())
     assert set(figures["stage_ms_per_frame"]) == {"read", "crop and resize", "engine", "tracker"}
     assert min(figures["peak_memory_mb"], figures["startup_s"]) > 0
+
+
+def test_with_no_model_it_shows_the_hosts_own_ceiling(tmp_path):
+    figures = bench("none", tmp_path, "--gate", "off", "--frames", 10)
+    assert (figures["size"], figures["frames"]) == ([224, 224], 10)
+    again = "--model", "none", "--source", tmp_path / "v.avi", "--json", tmp_path / "bench.json"
+    assert "--force" in refusal("bench", *again)
 
 
 def test_a_gated_run_with_no_visit_has_no_latency(colours, tmp_path):

@@ -145,7 +145,7 @@ def test_a_password_comes_from_the_environment_and_is_not_shown(load, monkeypatc
         ("model: m\n\tsource: 0", "near line 2: this is not YAML"),
         ("a: &a [*a]", "an alias holds itself"),
         ("model: m\nsource: rtsp://${NOT_SET_ANYWHERE}@h", "NOT_SET_ANYWHERE is not set"),
-        (b"model: \x81\x8d", "not text in UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01\x81", "not text in one encoding"),
         pytest.param("a: " + "[" * 5000, "not a YAML", id="deep"),
         pytest.param("#" * 2**21, "over the limit of 1 MiB", id="large"),
     ],

@@ -30,6 +30,14 @@ def send(recorder, numbers, classes=3, camera="camera", file=None):
         recorder.send(replace(event, logits=np.full(classes, number, np.float32)))
 
 
+def test_each_run_keeps_the_recordings_before_it(tmp_path):
+    for rows in (1, 2, 3):
+        with closing(ScoreRecorder(tmp_path / "s.npz", LABELS)) as recorder:
+            send(recorder, range(rows))
+    kept = {path.name: len(ScoreSet.load(path).logits) for path in tmp_path.iterdir()}
+    assert kept == {"s-1.npz": 1, "s-2.npz": 2, "s.npz": 3}
+
+
 def test_rows_of_several_cameras_and_parts_make_one_plain_npz(tmp_path, small_parts):
     recorder = ScoreRecorder(tmp_path / "s.npz", LABELS, {"bias": np.ones(3)}, np.array([2, 1, 1]))
     send(recorder, range(15), camera="in")
