@@ -1,6 +1,14 @@
 """Events' ids. Those of recorded input come from its content, so a second reading adds nothing."""
 
+import hashlib
 import uuid
+
+
+def content_id(camera: str, mark: str, content: bytes) -> str:
+    """Histories hold these ids, so the same arguments must give the same one in every release."""
+    digest = hashlib.sha256(repr((camera, mark)).encode())
+    digest.update(content)
+    return str(uuid.UUID(bytes=digest.digest()[:16], version=5))
 
 
 def derived_id(parent: str | None, number: int) -> str:

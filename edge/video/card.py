@@ -1,152 +1,130 @@
-"""A trail camera's memory card: bursts and clips, in order of capture.
+"""A trail camera's memory card, with one event for each burst or clip."""
 
-Copying a card resets the files' times, and their numbers wrap round, so only the dates that the
-camera wrote into the files are believed.
-"""
-
-import hashlib
-import logging
-import re
-import time
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import tzinfo
+from itertools import takewhile
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from edge.core.errors import InputError
-from edge.core.lazy import frame_of
+from edge.core.ids import content_id
 from edge.core.progress import track
 from edge.core.records import Frame
-from edge.video.photos import is_video, taken_at
-from edge.video.recorded import Photo, RecordedSource, VideoFile
+from edge.video import scaling
+from edge.video.bursts import Shot, bursts, clip_date, zone_of
+from edge.video.dates import Capture, photo_capture
+from edge.video.files import is_photo
+from edge.video.folder import FileSeries
+from edge.video.recorded import VideoFile
 
-log = logging.getLogger(__name__)
-
-BURST_GAP_S = 5.0  # a burst's photos are about a second apart, and a camera then rests for longer
-MAX_BURST_S = 30.0  # so that a quick time-lapse is not one burst
-MAX_VIEWS = 5  # of a burst
-CLIP_VIEWS_S = (0.0, 0.4, 0.8)  # what set a clip off is there at its start, and may soon be gone
-CAMERA_FOLDER = re.compile(r"[0-9]{3}\w{5}")  # such as 100MEDIA. A burst can go on in the next
+MAX_PHOTO_VIEWS = 5
+MAX_CLIP_PARTS = 8
+SHORTEST_PART_S = 0.5
+LOOK_EVERY_S = 0.2  # An animal that runs through is in view for longer than this.
+COMPARED_SIDE_PX = 64
 IDENTITY_BYTES = 2**20
 
 
-@dataclass(frozen=True)
-class _File:
-    path: Path
-    taken_at: datetime | None
-    order_s: float  # a file with no date follows the one before it by name
-
-    @property
-    def is_dated_photo(self) -> bool:
-        return self.taken_at is not None and not is_video(self.path)
-
-
-class Card(RecordedSource):
-    """Gives a few frames of each burst or clip. Those of one have the same `files`."""
+class Card(FileSeries):
+    """Gives a few frames of each burst or clip. Those of one have the same `files` and `id`."""
 
     photos = True
 
-    def __init__(self, paths: Sequence[Path], min_side_px: int | None = None) -> None:
-        self._paths, self._min_side_px = paths, min_side_px
-
-    def frames(self) -> Iterator[Frame]:
-        index = 0
-        for burst in _bursts(_in_order(self._paths)):
+    def _frames(self) -> Iterator[Frame]:
+        shots = []
+        for path in track(self._paths, f"{self._camera}: reading dates"):
             if self._closed:
                 return
-            files, first = tuple(str(file.path) for file in burst), burst[0]
-            for frame in self._clip(first) if is_video(first.path) else self._photos(burst):
-                known = {"time_s": first.order_s, "taken_at": first.taken_at, "files": files}
-                yield frame.changed(index=index, **known)
+            shots.append(_shot(path))
+        index, zone = 0, zone_of(shot for shot in shots if not shot.is_clip)
+        for burst in bursts(shots):
+            if self._closed:
+                return
+            first, event_id = burst[0], self._id(burst[0], zone)
+            if self._holds(burst, event_id, zone):
+                self.total, self._stored = self.total - len(burst), self._stored + len(burst)
+                continue
+            views, files = list(self._views(burst)), tuple(str(shot.path) for shot in burst)
+            self.total += len(views) - len(burst)
+            known = {"time_s": first.order_s, "taken_at": first.taken_at, "files": files}
+            for view in views:
+                yield replace(view, index=index, id=event_id, **known)  # type: ignore[arg-type]
                 index += 1
-        if not index:
-            raise InputError(f"No photo or clip could be read, out of {len(self._paths):,}.")
 
-    def _photos(self, burst: list[_File]) -> Iterator[Frame]:
-        for number in np.linspace(0, len(burst) - 1, min(len(burst), MAX_VIEWS)).round():
-            path = burst[int(number)].path
+    def _id(self, shot: Shot, zone: tzinfo | None) -> str:
+        """The id of a burst that begins with this file, wherever and whenever it is read.
+
+        Histories hold these ids, so only a standard date counts, however many kinds are read.
+        """
+        taken = shot.capture.taken_at if shot.capture.is_standard else None
+        if taken and shot.is_clip:
+            taken = clip_date(taken, zone)
+        content = b""
+        if shot.path.is_file():
+            with suppress(OSError), shot.path.open("rb") as file:
+                content = file.read(IDENTITY_BYTES)
+        return content_id(self._camera, str(taken or shot.path.name), content)
+
+    def _holds(self, burst: list[Shot], event_id: str, zone: tzinfo | None) -> bool:
+        """Any of its files may have begun it at an earlier reading, as of a part of the card."""
+        if self._is_stored is None:
+            return False
+        later_ids = (self._id(shot, zone) for shot in burst[1:])
+        return self._is_stored(event_id) or any(map(self._is_stored, later_ids))
+
+    def _views(self, burst: list[Shot]) -> Iterator[Frame]:
+        photos = [shot for shot in burst if not shot.is_clip]
+        spread = np.linspace(0, len(photos) - 1, min(len(photos), MAX_PHOTO_VIEWS)).round()
+        for shot in [photos[int(n)] for n in spread] + [shot for shot in burst if shot.is_clip]:
             try:
-                picture, modified_s = Photo(path, self._min_side_px), path.stat().st_mtime
+                yield from self._clip(shot.path) if shot.is_clip else [self._photo(shot.path)]
             except (InputError, OSError) as error:
-                self._skip(error)
-            else:
-                yield frame_of(0, picture, 0.0, modified_s, time.perf_counter(), str(path))
+                self._skip(shot.path, error)
 
-    def _clip(self, clip: _File) -> Iterator[Frame]:
-        wanted_s = list(CLIP_VIEWS_S)
-        try:
-            modified_s = clip.path.stat().st_mtime
-            with closing(VideoFile(clip.path).frames()) as frames:  # type: ignore[type-var]
-                for frame in frames:
-                    if frame.time_s >= wanted_s[0]:
-                        yield frame.changed(timestamp=modified_s, file=str(clip.path))
-                    if not (wanted_s := [each for each in wanted_s if each > frame.time_s]):
-                        return
-        except (InputError, OSError) as error:
-            self._skip(error)
+    def _clip(self, path: Path) -> list[Frame]:
+        with VideoFile(path, may_use_gpu=False) as video:
+            views = clip_views(takewhile(lambda _: not self._closed, video.frames()))
+        modified_s = path.stat().st_mtime
+        return [replace(x, timestamp=modified_s, file=str(path), is_photo=True) for x in views]
 
-    def _skip(self, error: Exception) -> None:
-        self.skipped += 1
-        log.warning("%s It is skipped.", error)
+
+def clip_views(frames: Iterable[Frame]) -> list[Frame]:
+    """The first frame and, from each of a few equal parts of the clip, the one least like it.
+
+    So an animal has a vote whether it set the clip off and left, or came by later for a moment.
+    """
+    first: Frame | None = None
+    parts: dict[int, tuple[float, Frame]] = {}
+    part_s, next_s = SHORTEST_PART_S, 0.0
+    for frame in frames:
+        if frame.time_s < next_s:
+            continue
+        next_s = frame.time_s + LOOK_EVERY_S
+        small = scaling.within(frame.part(), COMPARED_SIDE_PX)
+        if first is None:
+            first, reference = frame, small
+            continue
+        small = cv2.resize(small, reference.shape[1::-1])  # The clip's size may have changed.
+        candidates = [*parts.values(), (cv2.norm(small, reference), frame)]
+        while frame.time_s >= MAX_CLIP_PARTS * part_s:  # A clip's length is not always stated.
+            part_s *= 2
+        parts = {int(x[1].time_s / part_s): x for x in sorted(candidates, key=lambda x: x[0])}
+    return [first, *(parts[number][1] for number in sorted(parts))] if first else []
+
+
+def _shot(path: Path) -> Shot:
+    if is_photo(path):
+        return Shot(path, photo_capture(path))
+    try:
+        with VideoFile(path, may_use_gpu=False) as video:
+            return Shot(path, video.capture, video.duration_s)
+    except InputError:
+        return Shot(path, Capture(), 0.0)
 
 
 def event_id(camera: str, frame: Frame) -> str:
-    """The same for a burst or clip whenever, and from wherever, its card is read."""
-    path = Path(frame.files[0])
-    digest = hashlib.sha256(repr((camera, str(frame.taken_at or path.name))).encode())
-    with suppress(OSError), path.open("rb") as file:
-        digest.update(file.read(IDENTITY_BYTES))
-    return str(uuid.UUID(bytes=digest.digest()[:16], version=5))
-
-
-def _in_order(paths: Sequence[Path]) -> list[_File]:
-    dates = {path: _date(path) for path in track(paths, "Reading dates")}
-    knows_zone = any(date and date.tzinfo for path, date in dates.items() if not is_video(path))
-    files, order_s = [], next((date.timestamp() for date in dates.values() if date), 0.0)
-    for path, date in dates.items():
-        if date and not knows_zone and not date.utcoffset():
-            date = date.replace(tzinfo=None)  # such a camera writes its own clock where UTC belongs
-        order_s = date.timestamp() if date else order_s
-        files.append(_File(path, date, order_s))
-    if undated := sum(file.taken_at is None for file in files):
-        log.warning("Files with no date of capture: %d. Each is an event, in name order.", undated)
-    return sorted(files, key=lambda file: file.order_s)
-
-
-def _date(path: Path) -> datetime | None:
-    if not is_video(path):
-        return taken_at(path)
-    try:
-        with closing(VideoFile(path)) as video:
-            return video.created_at
-    except InputError:
-        return None
-
-
-def _bursts(files: list[_File]) -> list[list[_File]]:
-    """Photos in different folders may be of different cameras, and are never joined."""
-    bursts: list[list[_File]] = []
-    latest: dict[Path, list[_File]] = {}
-    for file in files:
-        folder = file.path.parent
-        folder = folder.parent if CAMERA_FOLDER.fullmatch(folder.name) else folder
-        burst = latest.get(folder)
-        if burst and _goes_on(burst, file):
-            burst.append(file)
-        else:
-            latest[folder] = [file]
-            bursts.append(latest[folder])
-    return bursts
-
-
-def _goes_on(burst: list[_File], file: _File) -> bool:
-    return (
-        file.is_dated_photo
-        and burst[-1].is_dated_photo
-        and file.order_s - burst[-1].order_s <= BURST_GAP_S
-        and file.order_s - burst[0].order_s <= MAX_BURST_S
-    )
+    return content_id(camera, "", str(frame.id).encode())

@@ -10,7 +10,6 @@ from datetime import datetime
 
 import numpy as np
 
-from edge.core.lazy import frame_of
 from edge.core.limits import MAX_PICTURE_PIXELS
 from edge.core.records import Frame
 from edge.video.capture import OPEN_TIMEOUT_S, READ_TIMEOUT_S, CameraError, CaptureDevice, Pictures
@@ -66,6 +65,10 @@ class CameraConnection(threading.Thread):
         try:
             with closing(self._camera.read()) as pictures:
                 self._read(pictures)
+            if self.next_index == self._first_index:
+                self.end("its stream ended at once, as a file's would")
+            else:
+                self.end("its stream ended")
         except CameraError as error:
             self.end(str(error))
         except Exception as error:  # its text may quote the address, so only its kind is shown
@@ -96,15 +99,13 @@ class CameraConnection(threading.Thread):
             if self._repeats.is_frozen(now_s, picture):
                 raise CameraError("its picture is frozen")
             self._offer(picture, now_s)
-        is_brief = self.next_index == self._first_index
-        raise CameraError("its stream ended" + " at once, as a file's would" * is_brief)
 
     def _offer(self, picture: np.ndarray | Decoded, now_s: float) -> None:
         taken = datetime.now().astimezone()
         with self._changed:
             if self.fault is None:
                 times = now_s, taken.timestamp(), time.perf_counter()
-                self._newest = frame_of(self.next_index, picture, *times, taken_at=taken)
+                self._newest = Frame(self.next_index, picture, *times, taken_at=taken)
                 self.next_index += 1
                 self._changed.notify_all()
 
@@ -120,7 +121,8 @@ class _Backlog:
         began_s, from_s = self._began = self._began or (now_s, position_s)
         if self._rounds and now_s - began_s >= CATCH_UP_S:
             is_behind = position_s - from_s > 2 * (now_s - began_s)
-            self._rounds, self._began = is_behind * (self._rounds - 1), (now_s, position_s)
+            self._rounds = self._rounds - 1 if is_behind else 0
+            self._began = now_s, position_s
         return self._rounds > 0
 
 

@@ -40,11 +40,10 @@ class Repeats:
         if not self._frozen and now_s - self._checked_s < CHECKSUM_EVERY_S:
             return False
         if isinstance(picture, Decoded):
-            if not (
-                picture.is_key or self._frozen
-            ):  # an encoder repeats a quiet one until the next
+            # An encoder may repeat a quiet picture until its next key frame.
+            if not (picture.is_key or self._frozen):
                 return False
-            picture = picture.full()
+            picture = np.ascontiguousarray(picture.planes.arrays[0])
         checksum = zlib.crc32(picture.data)
         # A blank picture is what a working camera gives in the dark.
         if checksum != self._checksum or np.array_equal(picture[1:], picture[:-1]):

@@ -1,93 +1,56 @@
-"""Finding photos, and reading them as they look in a viewer."""
+"""Reading photos as they look in a viewer."""
 
-import os
-import re
+import io
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+import pi_heif
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from edge.core.errors import InputError
 from edge.core.limits import MAX_PICTURE_PIXELS
+from edge.video.files import list_files, list_photos  # noqa: F401
+from edge.video.repair import Repaired, repair
 
-# HEIC is listed though it cannot be read, so that a phone's photos are not passed over in silence.
-SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jfif|jpe?g|p[gp]m|png|tiff?|webp)", re.IGNORECASE)
-VIDEO_SUFFIX = re.compile(r"\.(3gp|asf|avi|h26[45]|m2?ts|m4v|mkv|mov|mp4|mpe?g|ts|webm|wmv)", re.I)
-# Not all that Pillow knows: it would hand a PostScript file to another program.
+pi_heif.register_heif_opener(thumbnails=False)
+
+# Pillow knows more formats than these, and would hand a PostScript file to another program.
 FORMATS = [
     name
-    for name in ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+    for name in ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "HEIF")
     if name in Image.registered_extensions().values()
 ]
-# What disks, memory cards and network drives keep for themselves: thumbnails and deleted photos.
-HOUSEKEEPING = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "@eaDir", "#recycle"}
-DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error)  # as Pillow shows it
-EXIF_TIMES = (
-    (ExifTags.Base.DateTimeOriginal, ExifTags.Base.OffsetTimeOriginal),
-    (ExifTags.Base.DateTimeDigitized, ExifTags.Base.OffsetTimeDigitized),
-    (ExifTags.Base.DateTime, ExifTags.Base.OffsetTime),
-)
+SENT_FORMATS = ("JPEG", "PNG")
+MAX_SENT_PIXELS = 64_000_000  # This admits a phone's largest photo.
+MAX_REPAIRED_BYTES = 2**28
+MAX_LOST_SHARE = 0.25  # A JPEG that has lost more of its rows may have lost its subject.
+SENSOR_BITS = (8, 10, 12, 14, 16)
+DARK_LEVEL = 64  # A 14-bit sensor's white comes out just below this when it is read as 16 bits.
+# Pillow and its decoders show damage as any of these.
+DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError, struct.error)
+UPRIGHT = {  # The keys are EXIF's orientations.
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 # Pillow warns of odd metadata, and of sizes that are within our own limit.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def is_photo(path: Path) -> bool:
-    return bool(SUFFIX.fullmatch(path.suffix))
-
-
-def is_video(path: Path) -> bool:
-    return bool(VIDEO_SUFFIX.fullmatch(path.suffix))
-
-
-def list_photos(folder: str | Path) -> list[Path]:
-    return list(filter(is_photo, list_files(folder)))
-
-
-def list_files(folder: str | Path) -> list[Path]:
-    """The files in `folder` and below it, in name order, without hidden files or folders."""
-    try:
-        return list(_walk(Path(folder), above=frozenset()))
-    except OSError as error:
-        raise InputError(f"Cannot list {error.filename}: {error.strerror}.") from None
-
-
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:  # a link back up the tree
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith(".") or entry.name in HOUSEKEEPING:
-            continue
-        path = folder / entry.name
-        if path.is_dir():  # a broken link is not, and is skipped as a damaged photo is
-            yield from _walk(path, above | {real})
-        else:
-            yield path
-
-
-def taken_at(path: Path) -> datetime | None:
-    """From the photo's EXIF. It has no offset if the camera gave none."""
-    with suppress(*DAMAGE, Image.DecompressionBombError):
-        if path.is_fifo():
-            return None
-        with Image.open(path, formats=FORMATS) as image:
-            # Pillow would decode a whole PNG to look for EXIF after its pixels.
-            exif = image.getexif() if image.format != "PNG" or "exif" in image.info else None
-            tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)} if exif else {}
-        for time_tag, offset_tag in EXIF_TIMES:
-            digits = re.findall(r"[0-9]+", str(tags.get(time_tag, "")))[:6]
-            offset = re.match(r"[+-][0-9]{2}:[0-9]{2}", str(tags.get(offset_tag, "")))
-            with suppress(ValueError):  # a clock that was never set writes zeros
-                moment = datetime.strptime(" ".join(digits), "%Y %m %d %H %M %S")
-                moment = datetime.fromisoformat(moment.isoformat() + (offset[0] if offset else ""))
-                return moment if 1970 < moment.year < 9000 else None
-    return None
+class Header(NamedTuple):
+    pixels: int
+    exif: dict[int, Any]
 
 
 def read_photo(path: str | Path, min_side_px: int | None = None) -> np.ndarray:
@@ -96,30 +59,142 @@ def read_photo(path: str | Path, min_side_px: int | None = None) -> np.ndarray:
     A JPEG is decoded at a half, a quarter or an eighth, if both sides keep `min_side_px`.
     """
     try:
-        if Path(path).is_fifo():  # opening it would wait for a writer
-            raise ValueError("it is a pipe")
-        with Image.open(path, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PICTURE_PIXELS:  # only the header is read so far
-                raise Image.DecompressionBombError
-            if min_side_px:
-                image.draft(None, (min_side_px, min_side_px))
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_bgr(image)
-    except Image.DecompressionBombError:
-        cause = f"it has more than {MAX_PICTURE_PIXELS:,} pixels"
-    except UnidentifiedImageError:
-        cause = f"it is damaged, or is none of {', '.join(FORMATS)}"
+        with _open(Path(path)) as file:
+            return _decode(file, FORMATS, MAX_PICTURE_PIXELS, min_side_px)
     except DAMAGE as error:
-        cause = getattr(error, "strerror", None) or str(error)
-    raise InputError(f"Cannot read the photo {path}: {cause}.")
+        raise InputError(f"Cannot read the photo {path}: {_cause(error, FORMATS)}.") from None
 
 
-def _to_bgr(image: Image.Image) -> np.ndarray:
+def decode_photo(data: bytes) -> np.ndarray:
+    """A JPEG or PNG that was sent over the network, as `read_photo` would give it."""
+    try:
+        return _decode(io.BytesIO(data), SENT_FORMATS, MAX_SENT_PIXELS, None)
+    except DAMAGE as error:
+        raise InputError(f"Cannot read the picture: {_cause(error, SENT_FORMATS)}.") from None
+
+
+def read_header(path: Path) -> Header:
+    """What can be learnt without decoding the photo, which is nothing if it is unreadable."""
+    with suppress(*DAMAGE, Image.DecompressionBombError), _open(path) as file:
+        try:
+            image = Image.open(file, formats=FORMATS)
+        except DAMAGE:
+            if (repaired := _repaired(file)) is None:
+                raise
+            image = _reopen(repaired)
+        # Pillow would decode a whole PNG to look for EXIF after its pixels.
+        has_exif = image.format != "PNG" or "exif" in image.info
+        return Header(image.width * image.height, _exif(image) if has_exif else {})
+    return Header(0, {})
+
+
+def _open(path: Path) -> BinaryIO:
+    if path.is_fifo():  # Opening it would wait for a writer.
+        raise ValueError("it is a pipe")
+    return path.open("rb")
+
+
+def _cause(error: Exception, formats: Sequence[str]) -> str:
+    if isinstance(error, UnidentifiedImageError):
+        return f"it is damaged, or is none of {', '.join(formats)}"
+    return getattr(error, "strerror", None) or str(error).strip().rstrip(".")
+
+
+def _decode(
+    file: BinaryIO, formats: Sequence[str], max_pixels: int, min_side_px: int | None
+) -> np.ndarray:
+    try:
+        try:
+            image = _load(Image.open(file, formats=list(formats)), max_pixels, min_side_px)
+        except DAMAGE:
+            if (repaired := _repaired(file)) is None:
+                raise
+            image = _load(_reopen(repaired), max_pixels, min_side_px)
+            if repaired.is_cut_short and _lost_share(image) > MAX_LOST_SHARE:
+                raise ValueError("it is cut short") from None
+    except Image.DecompressionBombError:
+        raise ValueError(f"it has more than {max_pixels:,} pixels") from None
+    orientation = _exif(image).get(ExifTags.Base.Orientation)
+    image = _opaque(_eight_bit(image, file))
+    if orientation in UPRIGHT:
+        image = image.transpose(UPRIGHT[orientation])
+    return cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2BGR)
+
+
+def _load(image: Image.Image, max_pixels: int, min_side_px: int | None) -> Image.Image:
+    if image.width * image.height > max_pixels:  # Only the header has been read so far.
+        raise Image.DecompressionBombError
+    if min_side_px and image.format in ("JPEG", "MPO"):
+        image.draft(None, (min_side_px, min_side_px))
+    image.load()
+    return image
+
+
+def _repaired(file: BinaryIO) -> Repaired | None:
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    return repair(file.read(size)) if size <= MAX_REPAIRED_BYTES else None
+
+
+def _reopen(repaired: Repaired) -> Image.Image:
+    image = Image.open(io.BytesIO(repaired.data), formats=["JPEG", "PNG"])
+    if repaired.exif:
+        image.info["exif"] = repaired.exif
+    return image
+
+
+def _exif(image: Image.Image) -> dict[int, Any]:
+    """The tags that can be read. Damage to some spoils neither the others nor the photo."""
+    tags: dict[int, Any] = {}
+    with suppress(Exception):  # Pillow's parser fails on damage in too many ways to list.
+        exif = image.getexif()
+        tags.update(exif)
+        tags.update(exif.get_ifd(ExifTags.IFD.Exif))
+    return tags
+
+
+def _lost_share(image: Image.Image) -> float:
+    """The decoder fills the rows for which it has no data with middle grey."""
+    is_grey = (np.asarray(image).reshape(image.height, -1) == 128).all(axis=1)
+    return float(np.logical_and.accumulate(is_grey[::-1]).mean())
+
+
+def _eight_bit(image: Image.Image, file: BinaryIO) -> Image.Image:
     if image.mode == "F":
         raise ValueError("its pixels are floating-point numbers, whose range is unknown")
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
-        grey = (np.asarray(image) >> 8).clip(0, 255).astype(np.uint8)
-        return cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
-    # Alpha is dropped, as training pipelines drop it.
-    rgb = image if image.mode == "RGB" else image.convert("RGB")
-    return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)
+    if image.mode.startswith("I"):
+        samples = np.asarray(image)
+        grey = Image.fromarray(_scaled(samples))
+        if "transparency" in image.info:
+            grey.putalpha(Image.fromarray(samples != image.info["transparency"]))
+        return grey
+    may_be_deep = image.format in ("PNG", "TIFF") and image.mode == "RGB"
+    if may_be_deep and np.asarray(image).max() < DARK_LEVEL:
+        file.seek(0)  # Pillow keeps only the high byte of 16-bit colour.
+        deep = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+        if deep is not None and deep.dtype == np.uint16:
+            return Image.fromarray(_scaled(deep[..., 2::-1]))
+    return image
+
+
+def _scaled(samples: np.ndarray) -> np.ndarray:
+    """A sensor seldom fills 16 bits, so its depth is taken to be the least that holds them."""
+    needed = int(samples.max()).bit_length()
+    bits = next((bits for bits in SENSOR_BITS if bits >= needed), needed)
+    if not (samples % 257).any():  # These are 8-bit samples that were stretched to fill 16.
+        bits = 16
+    return (samples >> (bits - 8)).clip(0, 255).astype(np.uint8)
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """The image in RGB, on white paper where it is transparent."""
+    if image.has_transparency_data:
+        paper = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(paper, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def taken_at(path: Path) -> Any:
+    from edge.video import dates
+
+    return dates.taken_at(path)

@@ -10,7 +10,6 @@ from tests.support.runs import (
     encode,
     plain,
     read_events,
-    refusal,
     write_dated,
     write_photos,
 )
@@ -24,7 +23,7 @@ def card(tmp_path):
         [first / "IMG_9998.JPG", first / "IMG_9999.JPG", second / "IMG_0001.JPG"]
     ):
         write_dated(path, RED, f"2026:05:03 05:12:0{second_of_burst}")
-    clip = [plain(GREEN)] * 6 + [plain(BLUE)] * 30
+    clip = [plain(BLUE)] * 9 + [plain(GREEN)] * 30
     encode(first / "IMG_0002.MP4", clip, created="2026-05-04T02:00:00.000000Z")
     write_dated(first / "IMG_0003.JPG", BLUE, "2026:05:04 21:40:10")
     write_dated(first / "IMG_0004.JPG", BLUE, "2026:05:04 21:40:40")
@@ -72,13 +71,13 @@ def test_a_duration_window_runs_on_the_time_of_capture(colours, card, tmp_path):
     assert edge("prior", tmp_path / "state").splitlines()[1].split() == ["98.67%", "blue"]
 
 
-def test_without_the_flag_photos_come_by_name_and_videos_are_counted(colours, card):
-    events, said = run(colours, card)
-    assert [x["label"] for x in events] == ["blue", "blue", "red", "red", "red"]
-    assert events[0]["taken_at"] == "2026-05-04T21:40:10"
-    assert "that are left out: 1. --card reads them too" in said
+def test_without_the_flag_photos_and_videos_come_by_name(colours, card):
+    events, _ = run(colours, card, "--gate", "off")
+    labels = ["blue"] * 9 + ["green"] * 30 + ["blue", "blue", "red", "red", "red"]
+    assert [x["label"] for x in events] == labels
+    assert events[39]["taken_at"] == "2026-05-04T21:40:10"
 
 
 def test_a_pattern_chooses_files(colours, card):
     assert len(run(colours, card / "*" / "*" / "IMG_99*")[0]) == 2
-    assert "add --card" in refusal("run", "--model", colours, "--source", card / "**" / "*.MP4")
+    assert len(run(colours, card / "**" / "*.MP4", "--card")[0]) == 1

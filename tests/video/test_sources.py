@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from edge.core.errors import InputError
 from edge.video import gstreamer
 from edge.video.options import Options
 from edge.video.sources import open_source
-from tests.support.runs import BLUE, RED, plain, write_photos, write_video
+from tests.support.runs import BLUE, RED, encode, plain, write_photos, write_video
 from tests.support.servers import program
 
 
@@ -69,7 +70,7 @@ def test_a_mistyped_source_is_refused_without_its_password(uri, words):
 
 def test_a_folder_in_which_nothing_can_be_read():
     Path("a.jpg").touch()
-    with pytest.raises(InputError, match="No photo could be read"):
+    with pytest.raises(InputError, match="No photo or video could be read"):
         list(open_source(".").frames())
 
 
@@ -114,6 +115,74 @@ def test_a_phones_video_is_turned_upright():
     assert next(open_source("turned.mp4").frames()).picture.shape == (64, 48, 3)
 
 
+@pytest.mark.parametrize("name", ["raw.h264", "reordered.avi"])
+def test_a_video_with_no_timestamps_runs_at_the_rate_that_it_states(name):
+    encode(name, [plain([10 * n] * 3) for n in range(12)], preset="fast")
+    times_s = [frame.time_s for frame in open_source(name).frames()]
+    assert times_s == pytest.approx([n / 10 for n in range(12)])
+
+
+def test_a_folders_videos_are_read_whatever_they_are_called():
+    folder = write_photos(Path("mixed"), [RED])
+    ramp(folder / "2.dav", 3), ramp(folder / "10.avi", 2)
+    (folder / "notes.txt").write_text("These are some notes.\n" * 500)
+    (folder / "list.ffconcat").write_text("ffconcat version 1.0\nfile 10.avi\n")
+    cv2.imencode(".jpg", plain(RED))[1].tofile(folder / "10.THM")
+    os.mkfifo(folder / "pipe")
+    source = open_source("mixed")
+    frames = list(source.frames())
+    assert [(Path(f.file).name, f.index, f.is_photo) for f in frames] == [
+        ("0000.png", 0, True),
+        *(("2.dav", n, False) for n in range(3)),
+        *(("10.avi", n, False) for n in range(2)),
+    ]
+    assert [f.time_s for f in frames] == sorted(f.time_s for f in frames)
+    assert (source.photos, source.total, source.skipped) == (False, 6, 0)
+
+
+def ids(uri, **options):
+    return [frame.id for frame in open_source(str(uri), **options).frames()]
+
+
+def test_ids_follow_the_content_and_the_camera():
+    folder = write_photos(Path("a"), [RED, RED, BLUE])
+    shutil.copytree(folder, folder.with_name("b")).rename(folder / "copies")
+    ramp(folder / "ramp.avi", 3)
+    first = ids(folder)
+    assert len(set(first)) == 9
+    assert ids(shutil.copytree(folder, "moved", copy_function=shutil.copy)) == first
+    assert ids(folder / "ramp.avi") == first[-3:]
+    assert not {*first} & {*ids(folder, camera="other"), *ids(ramp("longer.avi", 4))}
+
+
+def test_videos_that_differ_only_far_from_their_start_have_other_ids():
+    for name, colour in (("red.avi", RED), ("blue.avi", BLUE)):
+        pictures = [plain(colour if n == 150 else 0, 96, 96) for n in range(200)]
+        encode(name, pictures, "rawvideo", "bgr24")
+    assert not {*ids("red.avi")} & {*ids("blue.avi")}
+
+
+def test_a_stored_photo_is_not_decoded(monkeypatch):
+    stored = ids(write_photos(Path("a"), [RED, RED, BLUE]))
+    source = open_source("a", is_stored=stored[:2].__contains__)
+    assert ([frame.id for frame in source.frames()], source.total) == (stored[2:], 1)
+    monkeypatch.setattr("edge.video.folder.read_photo", lambda *_: pytest.fail("decoded"))
+    assert ids("a", is_stored=stored.__contains__) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["thumb_a1.jpg", "a1_th.jpg", "a1.jpg.i0001.th.jpg", "a1T01.JPG", "THUMBS/a1.jpg"]
+)
+def test_a_thumbnail_is_left_out_only_beside_its_larger_original(name):
+    (thumbnail := Path("a", name)).parent.mkdir(parents=True)
+    cv2.imwrite(str(thumbnail), plain(RED, 12, 16))
+    assert len(ids("a")) == 1
+    cv2.imwrite("a/a1.jpg", plain(RED, 12, 16))
+    assert len(ids("a")) == 2
+    cv2.imwrite("a/a1.jpg", plain(RED))
+    assert [frame.file for frame in open_source("a").frames()] == ["a/a1.jpg"]
+
+
 def test_closing_ends_the_frames():
     source = open_source(str(ramp()))
     frames = source.frames()
@@ -127,7 +196,7 @@ def test_closing_ends_the_frames():
     ("uri", "message"),
     [
         (" ", "The source is empty"),
-        ("empty", "no photos in the folder empty"),
+        ("empty", "no photos or videos in the folder empty"),
         ("absent.mp4", "absent.mp4 does not exist"),
         ("bad.mp4", "Cannot read bad.mp4: it is damaged"),
         ("bad.txt", "Cannot read bad.txt"),
