@@ -2,9 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TypeVar
@@ -79,11 +79,7 @@ class Classifier:
         return Learner(self.folder.labels, self.calibration, self.examples)
 
     def open_backend(
-        self,
-        name: str = "auto",
-        threads: int | None = None,
-        recorded: bool = False,
-        several: bool = False,
+        self, name: str = "auto", threads: int | None = None, recorded: bool = False
     ) -> Backend:
         paths = self.folder.graph_path, self.folder.engines_path
         return runtime.open_backend(*paths, name, threads, recorded)
@@ -102,15 +98,25 @@ class Classifier:
         self, photos_dir: str | Path, backend: str = "auto", threads: int | None = None
     ) -> ScoreSet:
         """The model's own logits for photos that are filed with one folder a class."""
-        from edge.video.photo_sets import labelled_photos, pictures  # loads OpenCV
+        from edge.video.photo_sets import labelled_photos  # loads OpenCV
 
         if not self.folder.labels:
             raise InputError(f"{self.folder.path} is a backbone with no classes. Use `edge train`.")
         truth = labelled_photos(Path(photos_dir), self.folder.labels)
-        logits, scored = _score_table(len(truth), len(self.folder.labels)), list[Path]()
+        scores = self.score_files([*truth], Path(photos_dir), backend, threads)
+        labels = [truth[Path(photos_dir, file)] for file in np.asarray(scores.files)]
+        return replace(scores, labels=np.array(labels))
+
+    def score_files(
+        self, files: Sequence[Path], root: Path, backend: str = "auto", threads: int | None = None
+    ) -> ScoreSet:
+        """The model's own logits for those photos under `root` that can be read."""
+        from edge.video.photo_sets import pictures  # loads OpenCV
+
+        logits, scored = _score_table(len(files), len(self.folder.labels)), list[Path]()
         embeddings = []
         with closing(self.open_backend(backend, threads, recorded=True)) as engine:
-            photos = pictures([*truth], self.folder.preprocessing, "Scoring photos")
+            photos = pictures(files, self.folder.preprocessing, "Scoring photos")
             for path, scores in self.score(photos, engine):
                 logits[len(scored)] = scores.logits
                 scored.append(path)
@@ -119,11 +125,11 @@ class Classifier:
         return ScoreSet(
             logits[: len(scored)],
             self.folder.labels,
-            labels=np.array([truth[path] for path in scored]),
-            files=np.array([path.relative_to(photos_dir).as_posix() for path in scored]),
+            files=np.array([path.relative_to(root).as_posix() for path in scored]),
             digests=np.array([digest_of(path.read_bytes()) for path in scored]),
             calibration=self.calibration.to_arrays() if self.calibration else {},
             training_prior=self.training_prior,
+            calibration_photos=self.calibration_photos,
             embeddings=np.array(embeddings) if embeddings else None,
         )
 
