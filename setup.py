@@ -35,7 +35,7 @@ setup(
         f"opencv-python-headless>=4.8; {NOT_JETSON}",
         "osqp>=1.0",
         "paho-mqtt>=2.0",
-        "pillow>=10.0",
+        "pillow>=10.1",
         "pi-heif>=0.18",
         "prometheus-client>=0.17",
         "pydantic>=2.6",

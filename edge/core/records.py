@@ -94,9 +94,6 @@ class Frame:
     def without_pixels(self) -> "Frame":
         return replace(self, pixels=_NO_PIXELS) if self.nbytes else self
 
-    def changed(self, **fields: Any) -> "Frame":
-        return replace(self, **fields)
-
     def cut(self, region: Region, min_side_px: int | None = None) -> np.ndarray:
         return self.picture[region.pixels(*self.shape)]
 

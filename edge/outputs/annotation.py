@@ -47,7 +47,7 @@ class Annotator:
 
     def add(self, frame: Frame) -> None:
         tick = int(frame.time_s * self._frames_per_s + TICK_OFFSET)
-        due = 1 if frame.file or self._tick is None else tick - self._tick
+        due = 1 if frame.is_photo or self._tick is None else tick - self._tick
         if due > 0:
             self._tick = tick
             repeats = min(due, int(MAX_GAP_S * self._frames_per_s))

@@ -144,7 +144,8 @@ def _facts(camera: CameraStatus, elapsed_s: float) -> dict[str, str]:
 def _moment(event: Event) -> str:
     frame = event.frame
     if frame.file is not None:
-        return repr(frame.file)[1:-1]  # a file's name may hold control characters
+        name = repr(frame.file)[1:-1]  # A file's name may hold control characters.
+        return name if frame.is_photo else f"{name} at {frame.timestamp:.1f} s"
     if frame.timestamp == frame.time_s:
         return f"{frame.time_s:8.1f} s"
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(frame.timestamp))

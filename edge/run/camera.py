@@ -4,20 +4,20 @@ import logging
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from edge.config.schema import CameraConfig
+from edge.config.schema import LONE_CAMERA, CameraConfig
 from edge.config.watching import Watching
 from edge.core.protocols import Source, Viewer
 from edge.core.records import Event, Frame, Pixels, Polygon, Preprocessing, Sighting, View
 from edge.decide.decider import Decider
 from edge.video import crops
-from edge.video.card import event_id
+from edge.video.folder import IsStored
 from edge.video.no_camera import NoCamera
 from edge.video.preprocess import needed_side_px
 from edge.video.sources import open_source
@@ -37,6 +37,7 @@ class Counts:
     changed: int = 0
     rejected: int = 0
     ignored: int = 0
+    stored: int = 0
 
 
 class Request(NamedTuple):
@@ -71,7 +72,7 @@ class Camera:
     preprocessing: Preprocessing
     settings: Watching = field(default_factory=lambda: Watching(gate=False))
     pixels: Pixels = Pixels.NONE  # The outputs need this much with each event.
-    is_stored: Callable[[str], bool] | None = None  # A sighting with such an id is passed over.
+    is_stored: IsStored | None = None  # A sighting with such an id is passed over.
     counts: Counts = field(default_factory=Counts)
     gate: Gate | None = None
     time_s: float = 0.0  # This is the time of the latest frame.
@@ -99,14 +100,12 @@ class Camera:
 
     def jobs(self, viewers: Sequence[Viewer] = ()) -> Iterator[Job]:
         """One for each visit, request, photo, burst or clip or, with no gate, each frame."""
-        burst, file = list[Frame](), None
+        burst, last = list[Frame](), None
         for frame in self.source.frames():
-            if burst and frame.files != burst[0].files:
-                yield from self._jobs([self._of_burst(burst)])
+            if last and (frame.files or frame.file) != (last.files or last.file):
+                yield from self._jobs(self._end_file(burst, last))
                 burst = []
-            if frame.file != file:
-                yield from self._jobs(self._end_video(file))
-                file = frame.file
+            last = frame
             self.counts.frames, self.time_s = self.counts.frames + 1, frame.time_s
             asked, sightings = self._answer_with(frame), []
             if self.settings.is_gated and not (frame.is_photo or self.source.photos):
@@ -120,7 +119,11 @@ class Camera:
                 viewer.show(self.name, frame)
             yield from asked
             yield from self._jobs(sightings)
-        yield from self._jobs([self._of_burst(burst)] if burst else self._end_video(file))
+        yield from self._jobs(self._end_file(burst, last) if last else [])
+        if self.counts.stored:
+            log.info(
+                "%s: events that the history already holds: %d.", self.name, self.counts.stored
+            )
 
     def job(
         self, sighting: Sighting, hidden: Sequence[Polygon], answer: Future[Event] | None = None
@@ -138,7 +141,9 @@ class Camera:
         # A gate passes over what moves in an ignored area. Without one, the area is painted out.
         hidden = () if self.gate else self.settings.ignore
         for sighting in sightings:
-            if not (self.is_stored and self.is_stored(sighting.id)):
+            if self.is_stored and not self.source.live and self.is_stored(sighting.id):
+                self.counts.stored += 1
+            else:
                 yield self.job(sighting, hidden)
 
     def _answer_with(self, frame: Frame) -> list[Job]:
@@ -155,11 +160,6 @@ class Camera:
                 jobs.append(self.job(sighting, self.settings.ignore, request.answer))
         return jobs
 
-    def _of_burst(self, frames: list[Frame]) -> Sighting:
-        region, first = self.settings.region, frames[0]
-        views = tuple(View(frame, region, region) for frame in frames)
-        return Sighting(views, first.timestamp, first.timestamp, event_id(self.name, first))
-
     def watch(self, frame: Frame) -> list[Sighting]:
         if self.gate is None or self._gate_settings is not self.settings:
             self._gate_settings = settings = self.settings
@@ -173,17 +173,23 @@ class Camera:
             self._unusable_s = frame.time_s
         return sightings
 
-    def _end_video(self, file: str | None) -> list[Sighting]:
-        """The visits that are still open. The next video of a folder gets a new gate."""
-        gate, self.gate = self.gate, None
-        last = gate.flush() if gate else []
-        if gate and gate.saw_too_little and not (last or self.source.live):
-            log.warning(
-                "%s is too short to gate, which takes an empty scene and then a visit. "
-                "Use --gate off to classify every frame, or --card for a triggered clip.",
-                file or f"{self.name}: the source",
-            )
-        return last
+    def _end_file(self, burst: list[Frame], last: Frame) -> list[Sighting]:
+        """The burst's sighting, or the visits that are still open. Each video has its own gate."""
+        region, gate, self.gate = self.settings.region, self.gate, None
+        if burst:
+            views = tuple(View(frame, region, region) for frame in burst)
+            return [replace(Sighting.of_frame(burst[0], region, burst[0].id), views=views)]
+        visits = gate.flush() if gate else []
+        if visits or self.source.live or not (gate and gate.saw_too_little):
+            return visits
+        if last.file:  # So short a clip in a folder was triggered by what it shows.
+            return [Sighting.of_frame(last, region, last.id)]
+        log.warning(
+            "%s: the source is too short to gate, which takes an empty scene and then a visit. "
+            "Use --gate off to classify every frame, or --card for a triggered clip.",
+            self.name,
+        )
+        return []
 
 
 def gate_settings(config: Watching, model: Preprocessing) -> GateSettings:
@@ -197,8 +203,13 @@ def gate_settings(config: Watching, model: Preprocessing) -> GateSettings:
     )
 
 
-def open_camera_source(config: CameraConfig, model: Preprocessing | None = None) -> Source:
+def open_camera_source(
+    config: CameraConfig,
+    model: Preprocessing | None = None,
+    name: str = LONE_CAMERA,
+    is_stored: IsStored | None = None,
+) -> Source:
     side_px = math.ceil(needed_side_px(model) / config.region.shorter_side) if model else None
     if not (uri := config.source.get_secret_value()):
         return NoCamera()
-    return open_source(uri, config.card, config.verify_tls, side_px)
+    return open_source(uri, config.card, config.verify_tls, side_px, name, is_stored)

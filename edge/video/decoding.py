@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cache
 
 import av
@@ -109,20 +108,6 @@ def decode(container: InputContainer, stream: av.VideoStream) -> Iterator[Decode
             awaits_key &= not frame.key_frame
             display = display or Display.of(stream, frame)
             yield None if awaits_key else Decoded(frame, display)
-
-
-def created_at(container: InputContainer) -> datetime | None:
-    """A phone's date has its own offset. An MP4 file's is in UTC, and an AVI file's has none."""
-    for key in ("com.apple.quicktime.creationdate", "creation_time", "date"):
-        text = container.metadata.get(key, "")
-        for form in ("%Y-%m-%dT%H:%M:%S.%f%z", "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d %H:%M:%S"):
-            try:
-                moment = datetime.strptime(text, form)
-            except ValueError:
-                continue
-            if 1970 < moment.year < 9000:  # a clock that was never set gives 1904 or 1970
-                return moment
-    return None
 
 
 def _planar(frame: av.VideoFrame) -> av.VideoFrame:

@@ -21,6 +21,7 @@ from edge.core.pictures import Planes
 from edge.core.records import Interpolation
 
 HALVE_FROM_SCALE = 2.5  # A plain average aliases, unless the filter still has work to do after it.
+HALVE_FROM_PIXELS = 400 * 400  # Halving fewer saves little time, and doubles the error.
 FILTER_RADIUS_PX = 3  # The widest filter, Lanczos, reaches this far in the resized picture.
 GRID_SEARCH_PX = 10  # Of this many edges, one lies within about 0.05 of a whole source pixel.
 KEPT_SCALERS = 8  # A thread needs two for the model's picture, and two for each other size.
@@ -140,7 +141,9 @@ def _halving_factor(
     shape: tuple[int, ...], rows: Axis, columns: Axis, interpolation: Interpolation
 ) -> int:
     scale, factor = min(shape[0] / rows.length, shape[1] / columns.length), 1
-    while scale / factor >= HALVE_FROM_SCALE and interpolation != "nearest":
+    kept_px = (rows.stop - rows.start) * (columns.stop - columns.start)
+    least_scale = max(HALVE_FROM_SCALE, math.sqrt(HALVE_FROM_PIXELS / kept_px))
+    while scale / factor >= least_scale and interpolation != "nearest":
         factor *= 2
     return factor
 

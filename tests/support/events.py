@@ -22,7 +22,9 @@ HOSTILE_LABELS = (
 
 def make_frame(index=0, picture=None, frames_per_s=15, file=None):
     picture = np.full((48, 64, 3), 128, np.uint8) if picture is None else picture
-    return Frame(index, picture, index / frames_per_s, index / frames_per_s, 0.0, file)
+    return Frame(
+        index, picture, index / frames_per_s, index / frames_per_s, 0.0, file, is_photo=bool(file)
+    )
 
 
 def make_event(index=0, raw_index=None, labels=HOSTILE_LABELS, frame=None, camera="camera"):
