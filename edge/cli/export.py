@@ -26,15 +26,22 @@ if TYPE_CHECKING:
     type=click.Choice(get_args(Precision), case_sensitive=False),
     default="fp32",
     show_default=True,
-    help="Of the classifier. Normalisation and the prior stay FP32.",
+    help="Of the classifier. Normalisation, softmax and the prior stay FP32.",
 )
-@click.option("--photos", type=PATH, metavar="DIR", help="Typical photos, for --precision int8.")
+@click.option(
+    "--photos",
+    type=PATH,
+    metavar="DIR",
+    help="Photos in a folder for each class, to test assumed preprocessing and set INT8's ranges.",
+)
+@click.option("--force", is_flag=True, help="Replace another model that is in the folder.")
 def command(**options: Any) -> None:
     """Make a model folder from a classifier.
 
-    MODEL is an ONNX file, or OWNER/NAME of a timm or transformers model on the Hugging Face hub.
-    A hub model brings its labels and preprocessing, and may be a backbone with no classes. For an
-    ONNX file, the defaults are RGB, ImageNet's mean and deviation, and a centre crop.
+    MODEL is an ONNX file, or a timm or transformers model: OWNER/NAME on the Hugging Face hub, or
+    the folder that it was saved in. Those bring their labels and preprocessing, and may be
+    backbones with no classes. For an ONNX file, --photos finds the preprocessing. Without them,
+    RGB, ImageNet's mean and deviation, and a centre crop are assumed.
     """
     from edge.training.export import export
 
@@ -43,6 +50,8 @@ def command(**options: Any) -> None:
     click.echo(f"Exported {folder.manifest.source} to {folder.path}")
     click.echo(tabulate(_facts(exported), tablefmt="plain", disable_numparse=True))
     click.echo(f"Try it: edge run --model {shlex.quote(str(folder.path))} --source 0")
+    if "levels" in folder.manifest.guessed and not exported.trial:
+        click.echo("To test what was assumed, give --photos DIR, or run `edge calibrate`.")
 
 
 def _facts(exported: "Exported") -> list[tuple[str, str]]:
@@ -50,7 +59,10 @@ def _facts(exported: "Exported") -> list[tuple[str, str]]:
     values = folder.preprocessing
 
     def line(text: str, given: object, option: str) -> str:
-        return text if given else f"{text}  (assumed; see {option})"
+        if given:
+            return text
+        is_tested = exported.trial and option != "--interpolation"
+        return f"{text}  (best on the photos)" if is_tested else f"{text}  (assumed; see {option})"
 
     def numbers(triple: tuple[float, ...]) -> str:
         shown = [sum(triple) / 3] if picture.channels == "grey" else triple
@@ -58,17 +70,19 @@ def _facts(exported: "Exported") -> list[tuple[str, str]]:
 
     layout = "NCHW" if picture.channels_first else "NHWC"
     examples = "; ".join(label[:30] for label in folder.labels[:3])
+    if len(folder.labels) > 3:
+        examples += "; ..."
     colours = picture.channels if picture.channels == "grey" else picture.channels.upper()
     fits = {
         "crop": f"{values.crop:g} of the centre",
-        "stretch": "none: the picture is stretched",
+        "stretch": f"{values.crop:g} of the picture, which is stretched",
         "pad": "none: the picture is padded with black",
     }
     facts = [
-        ("Classes", f"{len(folder.labels):,}: {examples}{'; ...' * (len(folder.labels) > 3)}"),
+        ("Classes", f"{len(folder.labels):,}: {examples}"),
         ("Input", f"{values.width}×{values.height}, {layout}"),
         ("Colours", line(colours, picture.channels == "grey" or stated.bgr is not None, "--bgr")),
-        ("Crop", line(fits[values.fit], stated.crop, "--crop and --fit")),
+        ("Crop", line(fits[values.fit], stated.crop or stated.fit, "--crop and --fit")),
         ("Resizing", line(values.interpolation, stated.interpolation, "--interpolation")),
         ("Mean", line(numbers(values.mean), stated.mean, "--mean")),
         ("Deviation", line(numbers(values.std), stated.std, "--std")),
@@ -84,6 +98,10 @@ def _facts(exported: "Exported") -> list[tuple[str, str]]:
     if exported.int8_cost:
         facts[-1] = ("Check", f"{facts[-1][1]}, before quantising")
         facts.append(("INT8", _cost(exported.int8_cost)))
+    if trial := exported.trial:
+        facts.append(
+            ("Photos", f"{trial.accuracy:.0%} right, of the {trial.photos} that were tried")
+        )
     if exported.engine_path:
         facts.append(("Engine", str(exported.engine_path)))
     return facts

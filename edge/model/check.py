@@ -8,7 +8,8 @@ from scipy.special import log_softmax
 
 from edge.core.errors import InputError
 from edge.core.records import Precision
-from edge.model.graph import open_session, refusing
+from edge.core.sessions import open_session
+from edge.model.graph import refusing
 from edge.model.head import Head
 from edge.model.picture import PictureInput
 

@@ -7,7 +7,8 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from edge.core.errors import InputError
 from edge.core.limits import MAX_FEATURES
-from edge.model.graph import open_session, producers, refusing
+from edge.core.sessions import open_session
+from edge.model.graph import producers, refusing
 from edge.model.head import PASSING, TAILS
 
 LINEAR = ("Gemm", "MatMul", "Conv")

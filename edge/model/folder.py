@@ -12,21 +12,24 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from edge.core.errors import InputError
+from edge.core.labels import Labels
 from edge.core.records import Precision, Preprocessing
 from edge.core.storage import atomic_write, read_text
 
-FORMAT = 2  # 1 had no embedding, and so cannot be taught
+FORMAT = 3  # 1 had no embedding, and so cannot be taught. 2 had no `guessed` and no `ids`.
 MANIFEST = "manifest.json"
 DIGEST_LETTERS = 16  # 64 bits: against accidents, not attackers
 GRAPH_PATTERN = f"fused-{'[0-9a-f]' * DIGEST_LETTERS}.onnx"
 
 Channels = Literal["rgb", "bgr", "grey"]
+Guess = Literal["levels", "colours", "fit"]  # The levels are the mean and the deviation.
 Digest = Annotated[str, StringConstraints(pattern=f"^[0-9a-f]{{{DIGEST_LETTERS}}}$")]
 
 
@@ -46,8 +49,10 @@ class Manifest(BaseModel):
     precision: Precision
     channels: Channels
     preprocessing: Preprocessing
+    guessed: tuple[Guess, ...] = ()  # `edge calibrate` may mend these parts of the preprocessing.
     checksum: str = ""
     labels: tuple[Annotated[str, StringConstraints(pattern=r"\S")], ...]  # none for a backbone
+    ids: dict[str, int] = {}  # The labels file gave the classes these other names.
 
     @property
     def identity(self) -> str:
@@ -87,9 +92,9 @@ class ModelFolder:
             raise InputError(f"{folder.graph_path} is damaged or changed. Copy or export it again.")
         return folder
 
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return self.manifest.labels
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.manifest.labels, self.manifest.ids)
 
     @property
     def preprocessing(self) -> Preprocessing:
@@ -120,8 +125,11 @@ class ModelFolder:
         return self.path / "calibration.npz"
 
 
-def check_destination(path: Path) -> None:
-    """Refuse a place where an export would fail, or would replace a file that is not ours."""
+def check_destination(path: Path, force: bool = False) -> None:
+    """Refuse a place that cannot be written, or that holds a model, unless that is to be replaced.
+
+    Another program's manifest is never replaced.
+    """
     nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
     if not nearest.is_dir():
         raise InputError(f"Cannot export to {path}: {nearest} is a file.")
@@ -136,6 +144,18 @@ def check_destination(path: Path) -> None:
                 f"{manifest} is not an exported model's, and would be replaced. "
                 "Choose another folder."
             ) from error
+    if manifest.exists() and not force:
+        raise InputError(
+            f"{path} already holds a model. Choose another folder, or give --force to replace it."
+        )
+
+
+def holds(path: Path, manifest: Manifest) -> bool:
+    """Whether the folder has this very model, so that writing it again would lose nothing."""
+    with suppress(InputError, OSError):
+        there = _read_manifest(path / MANIFEST)
+        return (there.identity, there.labels) == (manifest.identity, manifest.labels)
+    return False
 
 
 @contextmanager
@@ -194,7 +214,9 @@ def _read_manifest(path: Path) -> Manifest:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))
         cause = f"{where}: {fault['msg']}" if where else fault["msg"]
-        raise InputError(f"{path} is damaged ({cause}). Export the model again.") from error
+        raise InputError(f"{path} is damaged ({cause}). Export it again, with --force.") from error
+    if not all(0 <= index < len(manifest.labels) for index in manifest.ids.values()):
+        raise InputError(f"{path} was edited: an id names no class. Export it again, with --force.")
     if manifest != manifest.sealed():
         raise InputError(
             f"{path} was edited. Labels may be reworded, but their number and all other values "

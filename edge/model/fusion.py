@@ -1,13 +1,19 @@
 """The fused graph: normalise ► the user's model ► its logits and embedding ► the ranking."""
 
+from itertools import takewhile
+
 import numpy as np
 from onnx import ModelProto, TensorProto, helper
 
-from edge.model.graph import declared_shape, lowest_ir_version
+from edge.core.records import Preprocessing
+from edge.model.folder import Channels
+from edge.model.graph import declared_shape, lowest_ir_version, replace
 from edge.model.head import SMALLEST_PROBABILITY, Head
 from edge.model.picture import LUMA, PictureInput
 from edge.model.ranking import FLOAT, add_ranking
 from edge.model.steps import OURS, Steps
+
+NARROW = "narrow"  # This Cast ends a normalisation. It is not named as ours, since it is not FP32.
 
 
 def fuse(backbone: ModelProto, picture: PictureInput, head: Head | None) -> ModelProto:
@@ -37,14 +43,34 @@ def fuse(backbone: ModelProto, picture: PictureInput, head: Head | None) -> Mode
     )
 
 
+def renormalised(fused: ModelProto, channels: Channels, preprocessing: Preprocessing) -> ModelProto:
+    """A copy of a fused graph that gives its model other levels, or another order of colours."""
+    model, steps = ModelProto(), Steps()
+    model.CopyFrom(fused)
+    graph = model.graph
+    old = list(takewhile(lambda node: node.name.startswith((OURS, NARROW)), graph.node))
+    element_type = old[-1].attribute[0].i if old[-1].name == NARROW else FLOAT
+    channels_first = any(node.op_type == "Transpose" for node in old)
+    picture = PictureInput("", element_type, 1, channels_first, channels, preprocessing)
+    _normalise(steps, picture, old[-1].output[0], element_type)
+    unused = {name for node in old for name in node.input}
+    for constant in [weight for weight in graph.initializer if weight.name in unused]:
+        graph.initializer.remove(constant)
+    graph.initializer.extend(steps.constants)
+    replace(graph.node, [*steps.nodes, *graph.node[len(old) :]])
+    return model
+
+
 def _normalise(steps: Steps, picture: PictureInput, result: str, element_type: int) -> None:
     mean = 255 * np.array(picture.preprocessing.mean)
     std = 255 * np.array(picture.preprocessing.std)
     # The Cast comes first: TensorRT has no other operation on bytes.
     x = steps.add("Cast", ["frame"], OURS + "pixels", to=FLOAT)
     if picture.channels == "grey":
-        luma = steps.constant("luma", np.reshape(LUMA[::-1], (1, 1, 3, 1)))
-        x = steps.add("MatMul", [x, luma], OURS + "grey")
+        # It is not a MatMul, which TensorRT-RTX lacks in FP32 on Turing.
+        luma = steps.constant("luma", np.reshape(LUMA[::-1], (1, 1, 1, 3)))
+        x = steps.add("Mul", [x, luma], OURS + "shares")
+        x = steps.add("ReduceSum", [x, steps.constant("colours", [3], np.int64)], OURS + "grey")
         mean, std = mean.mean(), std.mean()
     axis, shape = 3, (1, 1, 1, -1)
     if picture.channels_first:
@@ -64,8 +90,7 @@ def _normalise(steps: Steps, picture: PictureInput, result: str, element_type: i
     x = steps.add("Mul", [x, scale], OURS + "normalised")
     if element_type == TensorProto.UINT8:
         x = steps.add("Round", [x], OURS + "rounded")
-    # Not under our prefix, since its result is not FP32.
-    steps.nodes.append(helper.make_node("Cast", [x], [result], "narrow", to=element_type))
+    steps.nodes.append(helper.make_node("Cast", [x], [result], NARROW, to=element_type))
 
 
 def _make_logits(steps: Steps, scores: str, head: Head) -> None:

@@ -5,12 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import onnx
-import onnxruntime
 from onnx import GraphProto, ModelProto, NodeProto
 
 from edge.core.errors import EdgeError, InputError
 
-ONLY_FATAL = 4  # ONNX Runtime's log level; its errors reach us as exceptions too
 OLDEST_IR_VERSION = 8  # has local functions, and weights that are not also inputs
 RESHAPING = {"Identity", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"}
 
@@ -86,15 +84,3 @@ def refusing(what: str, advice: str = "") -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
         raise InputError(f"{what} ({cause}). {advice}".rstrip()) from error
-
-
-def open_session(model: ModelProto) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = ONLY_FATAL
-    # Two sessions that take turns would spin against each other.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # x86 processors without VNNI saturate in the fastest INT8 kernels, and lose accuracy.
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )

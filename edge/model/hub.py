@@ -1,10 +1,11 @@
-"""A model from the Hugging Face hub, as ONNX, with its own labels and preprocessing."""
+"""A model in the Hugging Face hub's format, as ONNX, with its own labels and processor."""
 
 import io
 import json
 import logging
 import re
 import warnings
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ import numpy as np
 import onnx
 
 from edge.core.errors import InputError
+from edge.core.sessions import open_session
 from edge.model.check import TOLERANCE
-from edge.model.graph import open_session, refusing
+from edge.model.graph import refusing
 from edge.model.source import NEWEST_OPSET, OTHER_FORMATS, Original
 
 log = logging.getLogger(__name__)
@@ -25,10 +27,12 @@ FILE_SUFFIXES = (".onnx", *(suffix for suffixes in OTHER_FORMATS for suffix in s
 
 
 def repository(name: str) -> str | None:
-    """The hub repository that `name` stands for, or None if it is a path.
+    """The hub repository or saved folder that `name` stands for, or None if it is another path.
 
     A mistyped path is not sent to the hub: it starts as a folder does, or ends as a file does.
     """
+    if Path(name, "config.json").is_file():
+        return name
     match = HUB_NAME.fullmatch(name)
     if not match or name.lower().endswith(FILE_SUFFIXES) or Path(name).exists():
         return None
@@ -38,13 +42,14 @@ def repository(name: str) -> str | None:
 
 
 def load(name: str, size: int | None) -> Original:
-    log.info("Loading %s from the hub.", name)
+    log.info("Loading %s%s.", name, "" if Path(name).is_dir() else " from the hub")
     require(name, "torch", "timm", "huggingface_hub")
     with refusing(f"{name} has no readable config.json"):
         config = dict(json.loads(download(name, "config.json").read_bytes()))
     library = "transformers" if "model_type" in config and "architecture" not in config else "timm"
     require(name, library)
-    return import_module(f"edge.model.hub_{library}").load(name, config, size)
+    original = import_module(f"edge.model.hub_{library}").load(name, config, size)
+    return replace(original, name=Path(name).resolve().name) if Path(name).is_dir() else original
 
 
 def require(name: str, *modules: str) -> None:
@@ -61,6 +66,11 @@ def require(name: str, *modules: str) -> None:
 
 
 def download(name: str, file: str) -> Path:
+    if Path(name).is_dir():
+        if not Path(name, file).is_file():
+            raise InputError(f"{name} has no {file}. Pickled weights are never loaded.")
+        return Path(name, file)
+
     from huggingface_hub import hf_hub_download
 
     with refusing(
@@ -71,16 +81,22 @@ def download(name: str, file: str) -> Path:
 
 
 def to_onnx(network: Any, shape: tuple[int, ...]) -> onnx.ModelProto:
-    """A torch module, traced on one input and then held to its own answer on another."""
+    """A torch module, traced for any batch size and then held to its own answer on a new input."""
     import torch
 
     traced, other = torch.randn((2, *shape), generator=torch.Generator().manual_seed(0))
     file, names = io.BytesIO(), {"input_names": ["input"], "output_names": ["logits"]}
+    batches = {"dynamic_axes": {"input": {0: "batch"}, "logits": {0: "batch"}}}
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         # The tracing exporter, since the newer one starts at an opset past TensorRT 8.6's.
         torch.onnx.export(
-            network.eval(), (traced,), file, opset_version=NEWEST_OPSET, dynamo=False, **names
+            network.eval(),
+            (traced,),
+            file,
+            opset_version=NEWEST_OPSET,
+            dynamo=False,
+            **names | batches,
         )
         expected = network(other).numpy()
     model = onnx.load_from_string(file.getvalue())

@@ -1,6 +1,5 @@
 """Hub models in timm's format."""
 
-import logging
 import re
 from typing import Any
 
@@ -13,10 +12,10 @@ from edge.model.labels import checked
 from edge.model.picture import InputOptions
 from edge.model.source import Original
 
-log = logging.getLogger(__name__)
-
 # A hub config can also name a file or an address to unpickle; nothing but these is passed on.
-PREPROCESSING_KEYS = ("input_size", "fixed_input_size", "interpolation", "crop_pct", "mean", "std")
+PREPROCESSING_KEYS = (
+    *("input_size", "fixed_input_size", "interpolation", "crop_pct", "crop_mode", "mean", "std"),
+)
 
 
 def load(name: str, config: dict[str, Any], size: int | None) -> Original:
@@ -30,31 +29,30 @@ def load(name: str, config: dict[str, Any], size: int | None) -> Original:
         network = timm.create_model(
             config["architecture"],
             pretrained=True,
+            exportable=True,  # TensorRT 10.7 computes fused attention wrongly (its bug 4333).
             pretrained_cfg=settings
             | {"state_dict": load_file(weights_path), "num_classes": classes},
             **_plain_arguments(config) | {"num_classes": classes},
         )
         data = timm.data.resolve_data_config(model=network)
+        transform = timm.data.create_transform(**data)
         labels = _labels(config, classes, name) if classes else ()
-    if stated.get("crop_mode", "center") != "center":
-        log.warning("%s was tested on uncropped pictures; edge crops the centre.", name)
     depth, height, width = data["input_size"]
-    options = InputOptions(
-        crop=min(data["crop_pct"], 1.0),
-        mean=(*data["mean"] * 3,)[:3],  # a grey model states one value
-        std=(*data["std"] * 3,)[:3],
-        interpolation="bicubic" if data["interpolation"] == "bicubic" else "bilinear",
-        bgr=False,
-    )
     with refusing(f"torch cannot export {name} at {size or width}×{size or height} pixels"):
         model = hub.to_onnx(network, (1, depth, size or height, size or width))
-    return Original(name, model, labels, options, is_backbone=classes == 0)
+    return Original(
+        name, model, labels, InputOptions(), classes == 0, lambda x: transform(x).numpy()
+    )
 
 
 def _plain_arguments(config: dict[str, Any]) -> dict[str, Any]:
     """The architecture's own arguments, less any that would make timm read other weights."""
     arguments = config.get("model_args", {}).items()
-    return {key: value for key, value in arguments if not re.search("pretrained|checkpoint", key)}
+    return {
+        key: value
+        for key, value in arguments
+        if not re.search("pretrained|checkpoint|exportable", key)
+    }
 
 
 def _labels(config: dict[str, Any], classes: int, name: str) -> tuple[str, ...]:

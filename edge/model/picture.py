@@ -11,7 +11,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper
 from edge.core.errors import InputError
 from edge.core.limits import MAX_MODEL_SIDE_PX
 from edge.core.records import Fit, Interpolation, Preprocessing
-from edge.model.folder import Channels
+from edge.model.folder import Channels, Guess
 from edge.model.graph import RESHAPING, declared_shape
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ class InputOptions:
     interpolation: Interpolation | None = None
     bgr: bool | None = None
     fit: Fit | None = None
+    unit_scale: bool = False  # `mean` and `std` are known to be for pixel values from 0 to 1.
 
     def __post_init__(self) -> None:
         if self.size is not None and not 1 <= self.size <= MAX_MODEL_SIDE_PX:
@@ -48,9 +49,9 @@ class InputOptions:
             )
         if self.fit not in (None, *get_args(Fit)):
             raise InputError(f"--fit is crop, stretch or pad, not {self.fit!r}.")
-        if self.fit in ("stretch", "pad") and self.crop not in (None, 1):
-            raise InputError(f"--fit {self.fit} keeps the whole picture, so leave out --crop.")
-        if self.mean and not all(0 <= value <= 255 for value in self.mean):
+        if self.fit == "pad" and self.crop not in (None, 1):
+            raise InputError("--fit pad keeps the whole picture, so leave out --crop.")
+        if self.mean and not self.unit_scale and not all(0 <= x <= 255 for x in self.mean):
             raise InputError("--mean takes three numbers from 0 to 1, or from 0 to 255.")
         if self.std and not all(1e-6 < value < math.inf for value in self.std):
             raise InputError("--std takes three numbers above 0.")
@@ -59,10 +60,16 @@ class InputOptions:
         """These options, with `other`'s where they say nothing."""
         said = {name: value for name, value in vars(self).items() if value is not None}
         if self.fit in ("stretch", "pad"):
-            said["crop"] = 1.0
+            said.setdefault("crop", 1.0)
         elif self.crop:
             said["fit"] = "crop"
+        said["unit_scale"] = other.unit_scale and not (self.mean or self.std)
         return replace(other, **said)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether these say enough for a model's own processor to be left aside."""
+        return None not in (self.size, self.fit, self.mean, self.std)
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,15 @@ class PictureInput:
         size = self.preprocessing.height, self.preprocessing.width
         depth = 1 if self.channels == "grey" else 3
         return (1, depth, *size) if self.channels_first else (1, *size, depth)
+
+    def guessed(self, stated: InputOptions) -> tuple[Guess, ...]:
+        """The parts of the preprocessing of which neither the user nor the model said anything."""
+        unsaid: dict[Guess, bool] = {
+            "levels": not (stated.mean or stated.std or self.takes_bytes),
+            "colours": stated.bgr is None and self.channels != "grey",
+            "fit": not (stated.crop or stated.fit),
+        }
+        return tuple(part for part, is_unsaid in unsaid.items() if is_unsaid)
 
     def normalise(self, picture: np.ndarray) -> np.ndarray:
         """A BGR picture as the model takes it: in NumPy, as a check on the graph's own steps."""
@@ -176,13 +192,7 @@ def _normalisation(model: ModelProto, options: InputOptions) -> tuple[Triple, Tr
             raise InputError("The model takes raw bytes, so --mean and --std do not apply.")
         return _over((0, 0, 0), 1), _over((1, 1, 1), 255)
     mean, std = options.mean or IMAGENET_MEAN, options.std or IMAGENET_STD
-    if not (options.mean or options.std) and _scales_its_input(model):
-        log.warning(
-            "The model begins by scaling its input, so ImageNet's mean and deviation may be "
-            "applied twice. If it takes values from 0 to 1, give --mean 0 0 0 --std 1 1 1; "
-            "if from 0 to 255, give --mean 0 0 0 --std 0.0039216 0.0039216 0.0039216."
-        )
-    if max(*mean, *std) <= 1:
+    if options.unit_scale or max(*mean, *std) <= 1:
         return _over(mean, 1), _over(std, 1)
     if min(std) < 1 or 0 < max(mean) <= 1:
         raise InputError(
@@ -191,10 +201,6 @@ def _normalisation(model: ModelProto, options: InputOptions) -> tuple[Triple, Tr
         )
     log.info("Reading --mean and --std as for pixel values from 0 to 255.")
     return _over(mean, 255), _over(std, 255)
-
-
-def _scales_its_input(model: ModelProto) -> bool:
-    return any(node.op_type in ("Sub", "Mul", "Div") for node in first_steps(model))
 
 
 def _over(values: Triple, divisor: float) -> Triple:

@@ -1,4 +1,4 @@
-"""A backbone in half precision or INT8. The types in the graph are what TensorRT goes by."""
+"""A backbone in INT8. The types in the graph are what TensorRT goes by."""
 
 import copy
 import logging
@@ -15,7 +15,8 @@ from onnxruntime import quantization
 from edge.core.errors import InputError
 from edge.core.progress import track
 from edge.core.records import Precision
-from edge.model.graph import open_session, operators, refusing
+from edge.core.sessions import open_session
+from edge.model.graph import operators, refusing
 
 Feed = dict[str, np.ndarray]
 
@@ -43,17 +44,6 @@ def own_precision(model: ModelProto) -> Precision:
         return "int8"
     half = any(weight.data_type == TensorProto.FLOAT16 for weight in model.graph.initializer)
     return "fp16" if half else "fp32"
-
-
-def to_fp16(backbone: ModelProto) -> ModelProto:
-    """Half-precision weights and arithmetic, between an FP32 input and an FP32 output."""
-    from onnxruntime.transformers.float16 import convert_float_to_float16
-    from onnxruntime.transformers.onnx_model import OnnxModel
-
-    with _quietly(), refusing("The model cannot be converted to FP16"):
-        half = OnnxModel(convert_float_to_float16(backbone, keep_io_types=True))
-        half.topological_sort(is_deterministic=True)  # the converter puts its Casts last
-    return half.model
 
 
 def to_int8(backbone: ModelProto, inputs: Sequence[np.ndarray]) -> ModelProto:

@@ -17,6 +17,7 @@ from edge.model.endings import expose_scores, table_labels
 from edge.model.graph import graphs, lowest_ir_version, refusing, replace
 from edge.model.labels import checked, metadata_labels
 from edge.model.picture import InputOptions
+from edge.model.processor import Processor
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,8 @@ PIXEL_RANGES = {  # each as the mean and deviation that make it from values of 0
 }
 OTHER_FORMATS = {
     (".pt", ".pth", ".ckpt", ".bin", ".pkl", ".safetensors"): (
-        "a PyTorch checkpoint. If Ultralytics made it, run `yolo export model={0} format=onnx`. "
+        "a PyTorch checkpoint. If a config.json lies beside it, export their folder. If "
+        "Ultralytics made it, run `yolo export model={0} format=onnx`. "
         "Otherwise load it in the code that trained it, and call `torch.onnx.export(model.eval(), "
         "(torch.zeros(1, 3, 224, 224),), 'model.onnx', opset_version=17)` with its picture size"
     ),
@@ -61,6 +63,7 @@ class Original:
     labels: tuple[str, ...]
     options: InputOptions
     is_backbone: bool = False  # it is known to have no classifier
+    processor: Processor | None = None  # The preprocessing is to be matched to this.
 
     @property
     def embedding(self) -> str | None:
@@ -70,7 +73,7 @@ class Original:
 def load(path: Path) -> Original:
     """The model in an ONNX file, with any external weights read in."""
     if path.is_dir():
-        raise InputError(f"{path} is a folder. Name the .onnx file itself.")
+        raise InputError(f"{path} is a folder with no config.json. Name the .onnx file itself.")
     if not path.is_file():
         nearest = suggest(path.name, (other.name for other in path.parent.glob("*.onnx")))
         hub = "" if path.suffix == ".onnx" else " A hub model is written OWNER/NAME."

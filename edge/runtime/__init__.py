@@ -18,7 +18,6 @@ def open_backend(
     name: str = "auto",
     threads: int | None = None,
     recorded: bool = False,
-    several: bool = False,
 ) -> Backend:
     """The backend called `name`. Only `auto` falls back from TensorRT, and it says why.
 

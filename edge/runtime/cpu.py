@@ -2,16 +2,16 @@
 
 import math
 import os
-import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 
 from edge.core.records import Fusion, Scores
-from edge.runtime.driver import OldCalls, Ticket
+from edge.runtime.driver import Ticket
 from edge.runtime.split import Session, SplitGraph
 from edge.runtime.tensors import FusionInputs, Tensors, put, row_of, scores_of
 
@@ -21,9 +21,10 @@ BATCH_PIXELS = 8 * 96 * 96  # A larger picture keeps the processor busy by itsel
 # lanes wake the loop once for this many pictures.
 MAX_BATCH = 8
 WORTH_A_LANE_S = 0.001  # A quicker inference costs less than handing it to another thread.
+TRIAL_S = 0.03  # The model is timed for this long at the start, or for one inference.
 
 
-class OnnxRuntimeBackend(OldCalls):
+class OnnxRuntimeBackend:
     """Scores on the caller's thread or, for recorded input to a slow model, on two lanes."""
 
     name = "onnxruntime"
@@ -69,8 +70,8 @@ class OnnxRuntimeBackend(OldCalls):
         return scores_of(scored | self._ranking.run(scored | self._learnt))
 
     def _inference_s(self) -> float:
-        feed = {"frame": np.zeros((1, *self.picture_shape), np.uint8)}
-        self._scorer.run(feed)  # The first run also allocates.
-        started_s = time.thread_time()
-        self._scorer.run(feed)
-        return time.thread_time() - started_s
+        """The least of several times, since a first run allocates and a busy machine slows any."""
+        feed, times_s = {"frame": np.zeros((1, *self.picture_shape), np.uint8)}, list[float]()
+        while sum(times_s) < TRIAL_S:
+            times_s.append(timeit(lambda: self._scorer.run(feed), number=1))
+        return min(times_s)

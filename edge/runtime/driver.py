@@ -85,18 +85,3 @@ def score_all(
 def infer(backend: Backend, picture: np.ndarray, fusion: Fusion) -> Scores:
     """One picture's scores, with nothing overlapped."""
     return backend.submit([picture])[0](fusion)
-
-
-class OldCalls:
-    """The calls that came before tickets, until their last caller has moved."""
-
-    loads_ahead = 0
-
-    def load(self, picture: np.ndarray) -> None:
-        self._ticket = self.submit([picture])[0]  # type: ignore[attr-defined]
-
-    def launch(self, fusion: Fusion) -> None:
-        self._scores = self._ticket(fusion)
-
-    def collect(self) -> Scores:
-        return self._scores

@@ -9,12 +9,12 @@ import numpy as np
 from edge.core.errors import RunError
 from edge.core.records import Fusion, Scores
 from edge.runtime.device import Gpu
-from edge.runtime.driver import OldCalls, Ticket
+from edge.runtime.driver import Ticket
 from edge.runtime.engine import Context, Engine
 from edge.runtime.tensors import SCORED, FusionInputs, Tensors, put, row_of, scores_of
 
 
-class TensorRtBackend(OldCalls):
+class TensorRtBackend:
     """Scores one batch, while the pictures of the batch before are ranked on another stream.
 
     Recorded input always takes the largest batch, padded if need be. Another size could choose

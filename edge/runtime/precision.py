@@ -12,7 +12,7 @@ import onnx
 from edge.core.records import Precision
 from edge.runtime.device import version_of
 
-FP32_PREFIX = "edge/"  # the names of the normalisation and fusion nodes
+FP32_PREFIXES = ("edge/", "fp32/")  # Export names so its own nodes, and those that must stay FP32.
 STRONG_TYPING_FROM = (10, 12)  # the flag is older, but NVIDIA calls it complete from here
 
 
@@ -47,24 +47,16 @@ def request_precisions(trt: Any, network: Any, config: Any, precisions: set[Prec
 
 
 def fp32_layers(trt: Any, network: Any) -> Iterator[Any]:
-    """The layers that do the float arithmetic of normalisation and fusion.
-
-    The parser adds helper layers under names of its own, so all that follows the logits counts.
-    Casts state their own types, and pinning a layer of integers fails the build.
-    """
-    after_logits = False
+    """Casts state their own types, and pinning a layer of integers fails the build."""
     for layer in map(network.get_layer, range(network.num_layers)):
-        if layer.num_inputs == 0 or layer.num_outputs == 0:
-            continue
-        source, result = layer.get_input(0), layer.get_output(0)
-        if (
-            (after_logits or layer.name.startswith(FP32_PREFIX))
-            and layer.type not in (trt.LayerType.CAST, trt.LayerType.IDENTITY)
-            and source is not None
-            and source.dtype == result.dtype == trt.DataType.FLOAT
-        ):
-            yield layer
-        after_logits = after_logits or result.name in ("logits", "embedding")
+        is_cast = layer.type in (trt.LayerType.CAST, trt.LayerType.IDENTITY)
+        if layer.name.startswith(FP32_PREFIXES) and layer.num_inputs and not is_cast:
+            source = layer.get_input(0)
+            if (
+                source is not None
+                and source.dtype == layer.get_output(0).dtype == trt.DataType.FLOAT
+            ):
+                yield layer
 
 
 def _strongly_typed(trt: Any) -> bool:

@@ -5,16 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from edge.core.errors import InputError, RunError
 from edge.core.limits import MAX_LESSON_CLASSES
 from edge.core.samples import sample_pictures
+from edge.core.sessions import open_session
 from edge.runtime.tensors import SCORED, Tensors, check_names
 
 log = logging.getLogger(__name__)
 
-FATAL_ONLY = 4  # ONNX Runtime also logs each error that it raises, and once is enough.
 BATCH_TOLERANCE = 1e-4  # This share of the outputs' range allows another order of additions.
 
 
@@ -22,18 +21,9 @@ class Session:
     """A graph in ONNX Runtime."""
 
     def __init__(self, model: onnx.ModelProto, threads: int | None = None) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = FATAL_ONLY
-        options.intra_op_num_threads = threads or 0
-        # Between two pictures, a spinning thread would take a core from the decoder.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # x86 processors without VNNI saturate in the fastest INT8 kernels, and lose accuracy.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         self._outputs = [output.name for output in model.graph.output]
         try:
-            self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-            )
+            self._session = open_session(model, threads)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise InputError(f"Cannot load the model. Export it again. ({error})") from error
 

@@ -1,7 +1,6 @@
 """An INT8 graph from a user's photos, and what it costs in accuracy."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from edge.model.fusion import fuse
 from edge.model.head import Head
 from edge.model.picture import PictureInput
 from edge.model.precision import to_int8
-from edge.video.photo_sets import all_photos, labelled_photos, pictures
+from edge.video.photo_sets import all_photos, pictures
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +34,8 @@ class QuantisationPhotos:
     truth: dict[Path, int] | None
 
     @classmethod
-    def choose(cls, folder: Path, labels: Sequence[str]) -> "QuantisationPhotos":
-        photos, truth = all_photos(folder), None
-        try:
-            truth = labelled_photos(folder, labels)
-        except InputError as error:
-            log.info("INT8's accuracy is not measured, only its agreement with FP32. %s", error)
-        photos = list(truth or photos)
+    def choose(cls, folder: Path, truth: dict[Path, int] | None) -> "QuantisationPhotos":
+        photos = list(truth or all_photos(folder))
         order = np.random.default_rng(0).permutation(len(photos))
         drawn = [photos[index] for index in order[: MAX_RANGE_PHOTOS + MAX_TEST_PHOTOS]]
         distinct = [*{digest_of(p.read_bytes()): p for p in drawn if p.is_file()}.values()]

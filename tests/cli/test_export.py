@@ -7,6 +7,7 @@ import pytest
 from edge.classifier import Classifier
 from edge.model.folder import ModelFolder
 from edge.training.quantise import QuantisationPhotos
+from edge.video.photo_sets import labelled_photos
 from tests.support.gpu import gpu_double
 from tests.support.models import COLOURS, Net, colour_onnx, colour_photos
 from tests.support.runs import edge, refusal, tool
@@ -71,7 +72,7 @@ def test_int8_reports_the_accuracy_that_its_graph_has_on_held_out_photos(tmp_pat
     options = "--labels", tmp_path / "labels.txt", "--precision", "int8", "--photos", photos
     output = edge("export", source, "-o", tmp_path / "m", *UNSCALED, *options)
 
-    chosen = QuantisationPhotos.choose(photos, COLOURS)
+    chosen = QuantisationPhotos.choose(photos, labelled_photos(photos, COLOURS))
     assert not set(chosen.for_ranges) & set(chosen.for_test)
     scores = Classifier.open(tmp_path / "m").score_photos(photos, "onnxruntime")
     held_out = [photos / file in chosen.for_test for file in scores.files]

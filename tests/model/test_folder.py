@@ -44,13 +44,14 @@ def test_labels_may_be_reworded_in_any_editor(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 3, "novelty": 1}, "format 3"),
+        ({"format": 4, "novelty": 1}, "format 4"),
         ({"labels": ["red", "green"]}, "was edited"),
         ({"labels": ["red", "green", " "]}, "damaged"),
         ({"labels": ["red", "green", 3]}, "damaged"),
         ({"precision": "fp16"}, "was edited"),
         ({"preprocessing": {"height": 32}}, "damaged"),
         ({"graph_digest": "../other"}, "damaged"),
+        ({"ids": {"n01": 3}}, "names no class"),
         ({"lables": []}, "lables"),
     ],
 )
@@ -95,6 +96,25 @@ def test_exporting_again_replaces_only_the_graph_and_manifest(path):
     folder = ModelFolder.open(colour_model(path, size=16))
     assert contents(path).keys() == {*others, "manifest.json", folder.graph_path.name}
     assert others.items() <= contents(path).items()
+
+
+@pytest.mark.parametrize("change", [{"size": 16}, {"labels": list("abc")}, {"crop": 0.9}])
+def test_another_model_is_replaced_only_by_force(path, change):
+    before = contents(path)
+    with pytest.raises(InputError, match=r"already holds a model.*--force"):
+        colour_model(path, force=False, **change)
+    assert contents(path) == before
+
+
+def test_the_same_model_may_be_exported_again_in_any_precision(path):
+    assert ModelFolder.open(colour_model(path, precision="fp16", force=False)).precision == "fp16"
+
+
+def test_a_labels_files_ids_are_kept_and_are_no_part_of_the_identity(path, tmp_path):
+    (tmp_path / "ids.txt").write_text("n00000001 red\nn00000002 green\nn00000003 blue\n")
+    folder = ModelFolder.open(colour_model(tmp_path / "m", labels=tmp_path / "ids.txt"))
+    assert folder.labels.ids["n00000002"] == 1
+    assert folder.manifest.identity == ModelFolder.open(path).manifest.identity
 
 
 def test_another_programs_manifest_is_not_replaced(tmp_path):

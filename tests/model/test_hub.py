@@ -147,8 +147,9 @@ def test_a_transformers_classifier_brings_its_labels_and_preprocessing(
     stated = {"size": 32, "crop_pct": 0.8, "image_mean": [0.4] * 3, "image_std": [0.2] * 3}
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(stated))
     kind = transformers.AutoModelForImageClassification
-    load = kind.from_pretrained
-    monkeypatch.setattr(kind, "from_pretrained", lambda _, **options: load(tmp_path, **options))
+    for each in (kind, transformers.AutoImageProcessor):
+        load = each.from_pretrained
+        monkeypatch.setattr(each, "from_pretrained", lambda _, f=load, **more: f(tmp_path, **more))
     folder = export("someone/birds", tmp_path / "m").folder
     assert (folder.labels, folder.preprocessing.crop) == (("wren", "robin"), 0.8)
     assert_agrees(folder, lambda pixels: network(pixels).logits)

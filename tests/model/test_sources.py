@@ -33,9 +33,8 @@ def exported(tmp_path):
 
     def run(model, **options):
         onnx.save(model, tmp_path / "net.onnx")
-        fused = onnx.load(
-            export(tmp_path / "net.onnx", tmp_path / "m", **options).folder.graph_path
-        )
+        folder = export(tmp_path / "net.onnx", tmp_path / "m", force=True, **options).folder
+        fused = onnx.load(folder.graph_path)
         onnx.checker.check_model(fused, full_check=True)
         return fused
 
@@ -151,15 +150,6 @@ def test_a_model_that_overflows_half_precision_is_sent_back_to_fp32(exported):
     large = net.add("Mul", net.input, np.float32(60_000))
     with pytest.raises(InputError, match="Try --precision fp32"):
         exported(net.model(net.logits(net.add("Mul", large, large))), precision="fp16")
-
-
-def test_a_model_that_scales_its_own_input_is_pointed_out(exported, caplog):
-    net = Net()
-    model = net.model(net.logits(net.add("Div", net.input, np.float32(255))))
-    exported(model, mean=(0, 0, 0), std=(1 / 255,) * 3)
-    assert "applied twice" not in caplog.text
-    exported(model)
-    assert "applied twice" in caplog.text
 
 
 # The output
@@ -382,7 +372,7 @@ def test_other_kinds_of_model_are_refused_by_their_look(exported, tmp_path, mess
         ((1, 3, 8, 8), {"output_name": "x"}, "no output 'x'"),
         ((1, 3, 8, 8), {"precision": "int8"}, "needs --photos"),
         ((1, 3, 8, 8), {"precision": "half"}, "fp32, fp16 or int8"),
-        ((1, 3, 8, 8), {"photos": "."}, "is for --precision int8"),
+        ((1, 3, 8, 8), {"photos": "absent"}, "no folder absent"),
     ],
 )
 def test_unusable_inputs_and_options(exported, shape, options, message):

@@ -76,11 +76,11 @@ def colour_onnx(path, size=32):
     return net.save(path, net.add("Gemm", means, COLOUR_GAIN * np.eye(3, dtype=np.float32)))
 
 
-def colour_model(folder, size=32, labels=COLOURS, **options):
+def colour_model(folder, size=32, labels=COLOURS, force=True, **options):
     """Export `colour_onnx` to `folder`, and return that path."""
     with TemporaryDirectory() as scratch:
         source = colour_onnx(Path(scratch) / "colours.onnx", size)
-        export(source, folder, labels, mean=(0, 0, 0), std=(1, 1, 1), **options)
+        export(source, folder, labels, mean=(0, 0, 0), std=(1, 1, 1), force=force, **options)
     return Path(folder)
 
 
