@@ -1,6 +1,7 @@
 """What a source's address means, and how to show it without its password."""
 
 import re
+from itertools import takewhile
 from typing import Literal
 from urllib.parse import quote
 
@@ -22,6 +23,12 @@ _URL_WITH_AT_IN_PATH = re.compile(
     rf"(?P<scheme>{_SCHEME})://(?:(?P<login>[^/]*)@)?(?P<host>{_HOST})(?P<rest>/.*)"
 )
 _NEEDS_ESCAPING = r"[#\s]|%(?![0-9A-Fa-f]{2})"
+# Any other part of a stream's path may be a token, as on UniFi's cameras, and is hidden.
+_PLAIN_PART = re.compile(
+    r"(?i)(?:(?:main|sub|live|stream(?:ing)?|video|channels?|ch|cam(?:era)?|snapshot|preview|media"
+    r"|profile|h26[45]|mjpe?g|jpe?g|cgi|sdp|[-_.])|(?<![0-9])[0-9]{1,3}){0,6}"
+)
+_HOST_IN_PATH = r"(?:^|/)(?:[0-9]{1,3}(?:\.[0-9]{1,3}){3}|[\w.-]*[a-z.][\w.-]*:[0-9]{2,5})/"
 
 
 def kind_of(uri: str) -> Kind:
@@ -48,10 +55,12 @@ def is_path(uri: str) -> bool:
 
 
 def redact(uri: str) -> str:
-    """`uri` with everything that could be a password left out.
+    """`uri` with everything that could be a password or a token left out.
 
     >>> redact("rtsp://admin:p@ss#1%@10.0.0.7:554/main?token=abc")
     'rtsp://***@10.0.0.7:554/main?***'
+    >>> redact("rtsps://10.0.0.1:7441/5nPr7RCmueGTKMP7?enableSrtp")
+    'rtsps://10.0.0.1:7441/***'
     >>> redact("rtspsrc location=rtsp://10.0.0.7 user-pw=abc ! decodebin ! appsink")
     'rtspsrc ***'
     """
@@ -60,13 +69,25 @@ def redact(uri: str) -> str:
         element = re.split(r"\W", uri.strip())[0]
         return f"{element} {HIDDEN}"
     if kind != "stream":  # it may be a URL without its scheme
-        return re.sub(r"(?is)((?:pass\w{0,6}|pwd?|token|key)=).*", rf"\1{HIDDEN}", uri)
+        return re.sub(
+            rf"(?is)((?:pass\w{{0,6}}|pwd?|token|key)=|{_HOST_IN_PATH}).*", rf"\1{HIDDEN}", uri
+        )
     url = _split(uri)
     if url is None or "@" in url["rest"]:  # what looks like the host may be part of a password
         scheme = re.match(rf"{_SCHEME}://", uri.strip())
         return f"{scheme[0] if scheme else ''}{HIDDEN}"
-    rest = re.sub(r"(?s)([?=;]).*", rf"\1{HIDDEN}", url["rest"])
-    return f"{url['scheme']}://{f'{HIDDEN}@' if url['login'] else ''}{url['host']}{rest}"
+    login = f"{HIDDEN}@" if url["login"] else ""
+    return f"{url['scheme']}://{login}{url['host']}{_plain_start(url['rest'])}"
+
+
+def _plain_start(rest: str) -> str:
+    """A path and query, up to the first part that is not plainly the name of a stream."""
+    path, has_query, _ = rest.partition("?")
+    parts = path.split("/")
+    plain = list(takewhile(_PLAIN_PART.fullmatch, parts))
+    if len(plain) < len(parts):
+        return "/".join([*plain, HIDDEN])
+    return f"{path}?{HIDDEN}" if has_query else path
 
 
 def escape_url(uri: str) -> str:

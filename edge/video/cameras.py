@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -10,7 +12,13 @@ import cv2
 from edge.core.address import kind_of, redact
 from edge.core.errors import InputError
 from edge.video import gstreamer
-from edge.video.capture import CameraError, CaptureDevice, Pictures, opencv_pictures
+from edge.video.capture import (
+    CameraError,
+    CaptureDevice,
+    Pictures,
+    RefusedLoginError,
+    opencv_pictures,
+)
 from edge.video.network import NetworkCamera
 from edge.video.options import Options
 
@@ -35,7 +43,9 @@ def camera_at(uri: str, verify_tls: bool = True) -> CaptureDevice:
         case "pipeline":
             gstreamer.require("A pipeline")
             advice = "try the pipeline in gst-launch-1.0, with fakesink for appsink"
-            return PipelineCamera(redact(uri), gstreamer.users_pipeline(uri), advice)
+            url = gstreamer.URL.search(uri)
+            behind = NetworkCamera(url[2], verify_tls) if url else None
+            return PipelineCamera(redact(uri), gstreamer.users_pipeline(uri), advice, behind)
         case _:
             return NetworkCamera(uri, verify_tls)
 
@@ -49,15 +59,30 @@ def _csi_camera(uri: str) -> CaptureDevice:
     return PipelineCamera(f"csi://{parts[1]}", pipeline, CSI_ADVICE, recovers=False)
 
 
+@dataclass
 class PipelineCamera:
-    timed = False
-
-    def __init__(self, name: str, pipeline: str, advice: str, recovers: bool = True) -> None:
-        self.name, self.recovers, self._pipeline, self._advice = name, recovers, pipeline, advice
+    name: str
+    pipeline: str = field(repr=False)
+    advice: str
+    behind: NetworkCamera | None = None  # This is the camera whose address is in the pipeline.
+    recovers: bool = True
+    timed: bool = False
 
     def read(self) -> Pictures:
-        if not (yield from opencv_pictures(gstreamer.open_pipeline(self._pipeline))):
-            raise CameraError(f"GStreamer gets no picture from it; {self._advice}")
+        if (yield from opencv_pictures(gstreamer.open_pipeline(self.pipeline))):
+            return
+        if self.behind and _refuses_login(self.behind):  # GStreamer does not say why it failed.
+            raise RefusedLoginError(f"check the user and the password, or {self.advice}")
+        raise CameraError(f"GStreamer gets no picture from it; {self.advice}")
+
+
+def _refuses_login(camera: NetworkCamera) -> bool:
+    try:
+        with closing(camera.read()) as pictures:
+            next(pictures, None)
+    except CameraError as error:
+        return isinstance(error, RefusedLoginError)
+    return False
 
 
 class UsbCamera:

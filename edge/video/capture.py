@@ -10,6 +10,8 @@ from edge.video.decoding import Decoded
 
 OPEN_TIMEOUT_S = 10
 READ_TIMEOUT_S = 5  # longer than the slowest camera's frame, or a Wi-Fi hiccup
+NO_SUCH_PATH = "it has no stream at that path"
+NO_ANSWER = "it has stopped answering"
 
 Pictures = Generator[np.ndarray | Decoded | None, None, None]
 """None says that data is coming, but has made no picture yet."""
@@ -17,6 +19,13 @@ Pictures = Generator[np.ndarray | Decoded | None, None, None]
 
 class CameraError(Exception):
     """A connection is of no more use. The message says why, and never holds a password."""
+
+
+class RefusedLoginError(CameraError):
+    """Trying again soon would make the camera lock this machine out."""
+
+    def __init__(self, advice: str = "check the user and the password") -> None:
+        super().__init__(f"it refuses the login; {advice}")
 
 
 class CaptureDevice(Protocol):

@@ -12,7 +12,15 @@ import numpy as np
 
 from edge.core.limits import MAX_PICTURE_PIXELS
 from edge.core.records import Frame
-from edge.video.capture import OPEN_TIMEOUT_S, READ_TIMEOUT_S, CameraError, CaptureDevice, Pictures
+from edge.video.capture import (
+    NO_ANSWER,
+    OPEN_TIMEOUT_S,
+    READ_TIMEOUT_S,
+    CameraError,
+    CaptureDevice,
+    Pictures,
+    RefusedLoginError,
+)
 from edge.video.decoding import Decoded
 from edge.video.freshness import Lag, Repeats
 
@@ -36,6 +44,7 @@ class CameraConnection(threading.Thread):
         super().__init__(name=f"read {camera.name}", daemon=True)  # it may never return
         self.next_index = self._first_index = first_index
         self.fault: str | None = None
+        self.was_refused = False
         self._camera, self._repeats = camera, repeats
         self._changed = threading.Condition()
         self._newest: Frame | None = None
@@ -50,7 +59,7 @@ class CameraConnection(threading.Thread):
                 if frame is not None and now_s - frame.time_s <= MAX_AGE_S:
                     return frame
                 if now_s >= self._deadline_s:
-                    self.end("it has stopped answering")
+                    self.end(NO_ANSWER)
                 else:
                     self._changed.wait(self._deadline_s - now_s)
             return None
@@ -70,6 +79,7 @@ class CameraConnection(threading.Thread):
             else:
                 self.end("its stream ended")
         except CameraError as error:
+            self.was_refused = isinstance(error, RefusedLoginError)
             self.end(str(error))
         except Exception as error:  # its text may quote the address, so only its kind is shown
             self.end(f"reading it raised {type(error).__module__}.{type(error).__name__}")

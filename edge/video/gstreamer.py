@@ -18,6 +18,9 @@ TO_BGR = (
     "video/x-raw,format=BGRx ! videoconvert ! video/x-raw,format=BGR"
     " ! appsink drop=true max-buffers=1 sync=false"
 )
+URL = re.compile(
+    r"""(?i)(?<==)(["']?)((?:rtsp|http)s?://\S+?)\1(?=\s|$)"""
+)  # as a property's value
 
 
 def available() -> bool:
@@ -65,11 +68,7 @@ def users_pipeline(text: str) -> str:
         raise InputError(
             "A GStreamer pipeline must end in `videoconvert ! video/x-raw,format=BGR ! appsink`."
         )
-    return re.sub(
-        r"""(?i)(?<==)(["']?)((?:rtsp|http)s?://\S+?)\1(?=\s|$)""",
-        lambda url: _quoted(escape_url(url[2])),
-        text.strip(),
-    )
+    return URL.sub(lambda url: _quoted(escape_url(url[2])), text.strip())
 
 
 def _quoted(value: str) -> str:

@@ -3,53 +3,90 @@
 import ssl
 import time
 from collections.abc import Generator, Iterable, Iterator
-from http.client import HTTPException, HTTPResponse
-from urllib import request
-from urllib.error import HTTPError
-from urllib.parse import quote, unquote, urlsplit
+from contextlib import closing
+from itertools import chain
 
 import cv2
+import httpx
 import numpy as np
 
-from edge.video.capture import READ_TIMEOUT_S, CameraError
+from edge.video import http_login
+from edge.video.capture import (
+    NO_ANSWER,
+    NO_SUCH_PATH,
+    READ_TIMEOUT_S,
+    CameraError,
+    RefusedLoginError,
+)
 
-REFUSED_LOGIN = "it refuses the login; check the user and the password"
-NO_SUCH_PATH = "it has no stream at that path"
-STATUSES = {401: REFUSED_LOGIN, 403: REFUSED_LOGIN, 404: NO_SUCH_PATH}
 SNAPSHOT_EVERY_S = 0.2
-CHUNK_BYTES = 2**16
 MAX_PICTURE_BYTES = 32 * 2**20
 START, END, SCAN = b"\xff\xd8\xff", b"\xff\xd9", 0xDA
+# A small camera serves one connection at a time, and drops an idle one without notice.
+HEADERS = {"Connection": "close", "Accept-Encoding": "identity"}
 
 
-def pictures(url: str, tls: ssl.SSLContext) -> Generator[np.ndarray | None, None, bool]:
-    """Returns False at once if the answer is some other kind of video."""
-    opener, address = _opener(url, tls)
+def pictures(address: str, tls: ssl.SSLContext) -> Generator[np.ndarray | None, None, str | None]:
+    """If the answer is some other kind of video, returns its address at once."""
+    url = httpx.URL(address)
+    login = http_login.Login(url)
     try:
-        while True:
-            asked_s, count = time.monotonic(), 0
-            with opener.open(address, timeout=READ_TIMEOUT_S) as answer:
-                kind, first = answer.headers.get_content_type(), answer.peek(len(START))
-                if kind == "text/html" and not first.startswith(START):
-                    raise CameraError("it answers with a web page; give the address of its stream")
-                if not (
-                    first.startswith((START, b"--")) or kind.startswith(("multipart/", "image/"))
-                ):
-                    return False
-                for picture in _decoded(answer, is_png=kind == "image/png"):
-                    count += 1
-                    yield picture
-            if not count:
-                raise CameraError("it answers, but with no picture")
-            if kind.startswith("multipart/"):
-                return True
-            time.sleep(max(asked_s + SNAPSHOT_EVERY_S - time.monotonic(), 0))
-    except HTTPError as error:
-        raise CameraError(
-            STATUSES.get(error.code, f"it answers with status {error.code}")
-        ) from None
-    except HTTPException:
+        with httpx.Client(
+            auth=login, headers=HEADERS, verify=tls, timeout=READ_TIMEOUT_S
+        ) as client:
+            while True:
+                asked_s = time.monotonic()
+                with closing(http_login.get(client, url)) as answer:
+                    _check_status(answer)
+                    kind = answer.headers.get("Content-Type", "").lower()
+                    if not (yield from _pictures_in(answer.iter_bytes(), kind)):
+                        userinfo = url.userinfo if login.covers(answer.url) else b""
+                        return str(answer.url.copy_with(userinfo=userinfo))
+                if kind.startswith("multipart/"):
+                    return None
+                time.sleep(max(asked_s + SNAPSHOT_EVERY_S - time.monotonic(), 0))
+    except httpx.TimeoutException:
+        raise CameraError(NO_ANSWER) from None
+    except httpx.ConnectError:
+        raise ConnectionError from None  # The caller finds out why.
+    except httpx.HTTPError:
         raise CameraError("its answer broke off, or is not HTTP") from None
+
+
+def _check_status(answer: httpx.Response) -> None:
+    if answer.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+        raise RefusedLoginError
+    if answer.status_code == httpx.codes.NOT_FOUND:
+        raise CameraError(NO_SUCH_PATH)
+    if not answer.is_success:
+        raise CameraError(f"it answers with status {answer.status_code}")
+
+
+def _pictures_in(chunks: Iterator[bytes], kind: str) -> Generator[np.ndarray | None, None, bool]:
+    """Returns False at once if the body is some other kind of video."""
+    first = next(chunks, b"")
+    if kind.startswith("text/html") and not first.startswith(START):
+        raise CameraError("it answers with a web page; give the address of its stream")
+    if not (first.startswith((START, b"--")) or kind.startswith(("multipart/", "image/"))):
+        return False
+    split = _whole_file if kind.startswith("image/png") else split_jpegs
+    gave_any = False
+    for file in split(chain([first], chunks)):
+        gave_any = True
+        yield cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR)
+    if not gave_any:
+        raise CameraError("it answers, but with no picture")
+    return True
+
+
+def _whole_file(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    held = bytearray()
+    for chunk in chunks:
+        held += chunk
+        if len(held) > MAX_PICTURE_BYTES:
+            raise CameraError(f"its picture is over {MAX_PICTURE_BYTES >> 20} MiB")
+    if held:
+        yield bytes(held)
 
 
 def split_jpegs(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -80,22 +117,3 @@ def _past_headers(jpeg: bytearray) -> int:
     while at + 4 <= len(jpeg) and jpeg[at] == 0xFF and jpeg[at + 1] != SCAN:
         at += 2 + int.from_bytes(jpeg[at + 2 : at + 4], "big")
     return at if at + 4 <= len(jpeg) else len(jpeg) + 1
-
-
-def _decoded(answer: HTTPResponse, is_png: bool) -> Iterator[np.ndarray | None]:
-    chunks = iter(lambda: answer.read1(CHUNK_BYTES), b"")
-    for file in [answer.read(MAX_PICTURE_BYTES) or b"\0"] if is_png else split_jpegs(chunks):
-        yield cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR)
-
-
-def _opener(url: str, tls: ssl.SSLContext) -> tuple[request.OpenerDirector, str]:
-    """With the login taken out of the address. It is sent only when the camera asks for it."""
-    parts = urlsplit(url)
-    address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    address = quote(address, safe="%!$&'()*+,;=:@/?[]")
-    handlers: list[request.BaseHandler] = [request.HTTPSHandler(context=tls)]
-    if parts.username:
-        logins = request.HTTPPasswordMgrWithDefaultRealm()
-        logins.add_password(None, address, unquote(parts.username), unquote(parts.password or ""))
-        handlers += [request.HTTPDigestAuthHandler(logins), request.HTTPBasicAuthHandler(logins)]
-    return request.build_opener(*handlers), address

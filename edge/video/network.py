@@ -13,15 +13,19 @@ import numpy as np
 
 from edge.core.address import escape_url, redact
 from edge.core.errors import InputError, suggest
-from edge.video import gstreamer, http_camera
+from edge.video import gstreamer
 from edge.video.capture import (
+    NO_ANSWER,
+    NO_SUCH_PATH,
     OPEN_TIMEOUT_S,
     READ_TIMEOUT_S,
     CameraError,
     Pictures,
+    RefusedLoginError,
     opencv_pictures,
 )
 from edge.video.decoding import Decoded, decode, video_stream
+from edge.video.gpu_decoding import gpu_decoder
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +35,9 @@ ENCRYPTED = ("rtsps", "https")
 STUDY_US = 500_000  # FFmpeg would otherwise study a stream for 5 s before giving a frame
 SYSTEM_CERTIFICATES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 CAUSES: dict[type, str] = {
-    av.HTTPUnauthorizedError: http_camera.REFUSED_LOGIN,
-    av.HTTPForbiddenError: http_camera.REFUSED_LOGIN,
-    av.HTTPNotFoundError: http_camera.NO_SUCH_PATH,
+    av.HTTPNotFoundError: NO_SUCH_PATH,
     av.InvalidDataError: "it answers, but not with video",
-    av.ExitError: "it has stopped answering",
+    av.ExitError: NO_ANSWER,
     av.EOFError: "its stream ended",
 }
 
@@ -65,14 +67,16 @@ class NetworkCamera:
     def read(self) -> Pictures:
         try:
             if self._scheme.startswith("http"):
-                if (yield from http_camera.pictures(self._url, self._tls_context())):
-                    return
-            elif self.timed and gstreamer.has_hardware_decoder():
-                if (yield from self._by_hardware()):
-                    return
-                yield from self._by_cpu(is_fallback=True)
-                return
-            yield from self._by_cpu()
+                from edge.video import http_camera  # httpx is slow to import.
+
+                if other := (yield from http_camera.pictures(self._url, self._tls_context())):
+                    yield from self._by_ffmpeg(other)
+            elif not (self.timed and gstreamer.has_hardware_decoder()):
+                yield from self._by_ffmpeg(self._url)
+            elif not (yield from self._by_hardware()):
+                yield from self._by_ffmpeg(self._url, is_fallback=True)
+        except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
+            raise RefusedLoginError from None
         except (av.FFmpegError, OSError) as error:
             raise CameraError(self._cause(error)) from None
 
@@ -89,7 +93,7 @@ class NetworkCamera:
         finally:
             self._in_hardware_decoder = False
 
-    def _by_cpu(self, is_fallback: bool = False) -> Pictures:
+    def _by_ffmpeg(self, url: str, is_fallback: bool = False) -> Pictures:
         options = {"rtsp_flags": "prefer_tcp", "analyzeduration": str(STUDY_US)}
         options |= {"overrun_nonfatal": "1", "tls_verify": str(int(self._verify_tls))}
         # The FFmpeg in PyAV's wheels does not know where this system keeps its certificates.
@@ -98,7 +102,7 @@ class NetworkCamera:
             options["ca_file"] = authorities
         timeouts = OPEN_TIMEOUT_S, READ_TIMEOUT_S
         with av.open(
-            self._url, options=options, timeout=timeouts, metadata_errors="replace"
+            url, options=options, timeout=timeouts, metadata_errors="replace", hwaccel=gpu_decoder()
         ) as feed:
             if (stream := video_stream(feed)) is None:
                 raise CameraError("its stream has no video")
@@ -115,13 +119,13 @@ class NetworkCamera:
             return "nothing is being sent to that address"
         if type(error) in CAUSES:
             return CAUSES[type(error)]
-        if isinstance(getattr(error, "reason", error), TimeoutError):
-            return CAUSES[av.ExitError]
+        if isinstance(error, TimeoutError):
+            return NO_ANSWER
         if isinstance(error, ConnectionRefusedError):
             return "nothing answers at that address"
         # A probe would use up a plain TCP server that takes one client.
         found = None if self._scheme in ("tcp", "udp") else self._unreachable()
-        detail = getattr(getattr(error, "reason", error), "strerror", None) or type(error).__name__
+        detail = getattr(error, "strerror", None) or type(error).__name__
         return found or f"the connection failed ({detail})"
 
     def _unreachable(self) -> str | None:

@@ -24,7 +24,12 @@ def test_paths_are_shown_whole(path):
         ("rtsp://me:s3/cr?t@cam", "rtsp://***@cam"),
         ("http://cam/video?user=me&password=s3cr", "http://cam/video?***"),
         ("http://cam:80/video?password=s3@cr#t%", "http://***"),
-        ("rtsp://cam/user=me&password=s3cr&channel=1", "rtsp://cam/user=***"),
+        ("rtsp://cam/user=me&password=s3cr&channel=1", "rtsp://cam/***"),
+        ("rtsp://nvr/Streaming/Channels/101", "rtsp://nvr/Streaming/Channels/101"),
+        ("rtsp://nvr:7447/5nPr7RCmueGTKMP7", "rtsp://nvr:7447/***"),
+        ("rtmp://host/live/opensesame/main", "rtmp://host/live/***"),
+        ("http://cam/48151623/video.mjpg", "http://cam/***"),
+        ("rtsp://cam/main;jsessionid=s3cr", "rtsp://cam/***"),
         ("rtsp://me:123/s3cr@cam/main", "rtsp://***"),
         ("rtsp:/me:s3cr@cam/main", "***"),
         ("rtsp//me:s3cr@cam/main", "***"),
@@ -38,6 +43,11 @@ def test_paths_are_shown_whole(path):
 def test_what_is_shown(uri, shown):
     assert not is_path(uri)
     assert redact(uri) == shown
+
+
+@pytest.mark.parametrize("start", ["10.0.0.1/", "10.0.0.1:7447/", "/etc/edge/nvr.lan:7447/"])
+def test_a_token_is_hidden_in_an_address_that_lacks_its_scheme(start):
+    assert redact(f"{start}5nPr7RCmueGTKMP7") == f"{start}***"
 
 
 @given(st.text("@#%:?&=!+ é'\"\\aZ0", max_size=12))

@@ -8,7 +8,7 @@ import pytest
 
 from edge.core.errors import RunError
 from edge.video import connection, freshness, live
-from edge.video.capture import opencv_pictures
+from edge.video.capture import RefusedLoginError, opencv_pictures
 from edge.video.freshness import FROZEN_S, Lag, Repeats
 from edge.video.live import LiveSource
 from edge.video.sources import open_source
@@ -68,8 +68,7 @@ class Consumer:
 @pytest.fixture
 def camera(monkeypatch):
     monkeypatch.setattr(connection, "CATCH_UP_S", 0)
-    monkeypatch.setattr(live, "FIRST_RETRY_S", 0.001)
-    monkeypatch.setattr(live, "LONGEST_RETRY_S", 0.01)
+    monkeypatch.setattr(live, "RETRIES_S", (0.001, 0.01))
     for limit in ("MAX_AGE_S", "HICCUP_S", "SILENCE_LIMIT_S"):  # each test shortens its own
         monkeypatch.setattr(connection, limit, 100)
     return CameraDouble()
@@ -206,6 +205,23 @@ def test_an_absent_camera_is_waited_for_with_one_message(caplog, monkeypatch):
     assert list(source.frames()) == []
     assert waits_s == [0.25, 0.5, 1, 2, 2, 2]
     assert caplog.text.count("it is not plugged in") == 1
+
+
+def test_a_refused_login_is_tried_again_only_after_minutes(camera, monkeypatch):
+    waits_s, source = [], LiveSource(camera)
+
+    def read():
+        raise RefusedLoginError
+
+    def wait(seconds):
+        waits_s.append(seconds)
+        if len(waits_s) == 5:
+            source.close()
+
+    camera.read = read
+    monkeypatch.setattr(source._closed, "wait", wait)
+    assert list(source.frames()) == []
+    assert waits_s == [120, 300, 900, 1800, 1800]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """Real streams on loopback."""
 
 import base64
+import hashlib
 import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+from urllib.request import parse_http_list, parse_keqv_list
 
 import cv2
 import numpy as np
@@ -15,7 +17,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.video import gstreamer
+from edge.video.cameras import PipelineCamera
+from edge.video.capture import RefusedLoginError
 from edge.video.http_camera import split_jpegs
+from edge.video.network import NetworkCamera
 from edge.video.sources import open_source
 from tests.support.rtsp import ENCODED_PASSWORD, PASSWORD, PASSWORD_PIECES, RtspCamera
 from tests.support.runs import RED, plain, read_events, running
@@ -73,7 +78,11 @@ def test_a_wrong_password_is_named_and_an_encoded_one_works(tmp_path, capfd, cap
             camera.serve_until(lambda: frames)
         with reading(camera.url(PASSWORD + "x")) as (source, frames):
             wait_for(lambda: source.fault)
+        behind = NetworkCamera(camera.url(PASSWORD + "x"))
+        with pytest.raises(RefusedLoginError):
+            next(PipelineCamera("a pipeline", "nosuchsrc ! appsink", "mend it", behind).read())
     assert "it refuses the login" in source.fault
+    assert "the next try is minutes away" in caplog.text
     assert not frames
     assert not shows_password("".join(capfd.readouterr()) + caplog.text)
 
@@ -110,7 +119,7 @@ def test_the_jetsons_pipeline_is_accepted_only_once_it_gives_a_frame(tmp_path, m
             assert wait_for(lambda: source.fault) == "it has no stream at that path"
         with reading(camera.url()) as (source, frames):
             camera.serve_until(lambda: frames)
-    assert type(vars(frames[0])["picture"]) is np.ndarray  # from OpenCV, and not from PyAV
+    assert type(frames[0].pixels) is np.ndarray  # from OpenCV, and not from PyAV
     assert frames[0].picture[0, 0].argmax() == 2
 
 
@@ -217,6 +226,89 @@ def test_jpeg_pictures_over_http(host, url, capfd, caplog):
 def test_an_http_fault_is_named(host, url, cause):
     with reading(url.format(host, PASSWORD)) as (source, _):
         assert cause in wait_for(lambda: source.fault)
+
+
+def digest(algorithm):
+    return f'Digest realm="cam", qop="auth", nonce="abc", algorithm={algorithm}'
+
+
+class DigestCamera(HttpCamera):
+    """Checks a login as RFC 7616 says, and notes each one that is sent."""
+
+    def do_GET(self):
+        if sent := self.headers["Authorization"]:
+            self.server.logins.append((self.headers["Host"], sent))
+        if self.path == "/open":
+            self.answer(302, "Location", "/snapshot?size=1")
+        elif not (sent and self.is_right(sent)):
+            self.send_response(401)
+            for challenge in self.server.challenges:
+                self.send_header("WWW-Authenticate", challenge)
+            self.end_headers()
+        elif self.path == "/moved":
+            self.answer(307, "Location", "/snapshot")
+        elif self.path == "/away":
+            self.answer(302, "Location", f"http://localhost:{self.server.server_port}/snapshot")
+        else:
+            self.answer(200, "Content-Type", "image/jpeg", JPEG)
+
+    def is_right(self, sent):
+        fields = parse_keqv_list(parse_http_list(sent.removeprefix("Digest ")))
+
+        def hashed(*parts):
+            name = fields["algorithm"].replace("-", "")
+            return hashlib.new(name, ":".join(parts).encode()).hexdigest()
+
+        secret, request = hashed("me", "cam", PASSWORD), hashed("GET", self.path)
+        return fields["response"] == hashed(
+            secret, "abc", fields["nc"], fields["cnonce"], "auth", request
+        )
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), DigestCamera) as server:
+        server.logins, server.challenges = [], [digest("MD5")]
+        server.url = f"http://me:{PASSWORD}@127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("path", "challenges"),
+    [
+        ("/snapshot", [digest("SHA-256"), digest("MD5")]),
+        ("/snapshot", [digest("SHA-512-256"), digest("SHA-256")]),
+        ("/snapshot", ['Basic realm="cam"', digest("MD5")]),
+        ("/snapshot", [f'Negotiate, Basic realm="cam", {digest("MD5")}']),
+        ("/open", [digest("MD5")]),
+        ("/moved", [digest("SHA-256")]),
+    ],
+)
+def test_digest_logins_and_redirects(server, path, challenges):
+    server.challenges = challenges
+    with reading(server.url + path) as (source, frames):
+        wait_for(lambda: frames or source.fault)
+    assert source.fault is None
+    assert all(login.startswith("Digest ") for _, login in server.logins)
+
+
+def test_a_login_does_not_follow_a_redirect_to_another_host(server):
+    with reading(f"{server.url}/away") as (source, _):
+        wait_for(lambda: source.fault)
+    assert [host for host, _ in server.logins] == [f"127.0.0.1:{server.server_port}"]
+
+
+def test_a_wrong_password_is_sent_once_and_no_log_shows_a_token(server, caplog):
+    caplog.set_level("INFO")
+    with reading(server.url.replace("me:", "me:x") + "/5nPr7RCm?key=s3cr") as (source, _):
+        wait_for(lambda: source.fault)
+        time.sleep(0.6)  # Any other fault is tried again twice in this time.
+    assert len(server.logins) == 1
+    assert "HTTP Request" in caplog.text
+    assert "5nPr" not in caplog.text
+    assert not shows_password(caplog.text)
 
 
 @given(st.lists(st.binary(max_size=9), min_size=1, max_size=4), st.integers(1, 700))
