@@ -1,9 +1,11 @@
 """What a config leaves to be found on the disk: its history's place, and its folders' cameras."""
 
 import hashlib
+import logging
 import os
 import re
 import unicodedata
+from mimetypes import guess_type
 from pathlib import Path
 
 from natsort import natsorted
@@ -14,6 +16,8 @@ from edge.config.schema import MAX_NAME_LETTERS, CameraConfig, RunConfig
 from edge.core.address import redact
 from edge.core.errors import InputError
 from edge.core.limits import MAX_CAMERA_FOLDERS
+
+log = logging.getLogger(__name__)
 
 SYSTEM_FOLDERS = ("$RECYCLE.BIN", "System Volume Information", "lost+found", "__MACOSX", "@eaDir")
 
@@ -48,6 +52,11 @@ def _camera_folders(survey: Path) -> dict[str, CameraConfig]:
         raise InputError(
             f"--camera-folders takes 1 to {MAX_CAMERA_FOLDERS:,} folders, one for each camera, "
             f"and {survey} holds {len(folders):,}."
+        )
+    loose = [x for x in entries if (guess_type(x)[0] or "").startswith(("image/", "video/"))]
+    if loose := natsorted(filter(Path.is_file, loose), key=str):
+        log.warning(
+            "Files in no camera's folder are left out: %d, such as %s.", len(loose), loose[0]
         )
     named: dict[str, Path] = {}
     for folder in folders:

@@ -1,9 +1,6 @@
 """The loop, on the real engine and tracker, with doubles for sources and sinks."""
 
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from itertools import count, repeat
 
@@ -13,38 +10,14 @@ import pytest
 from edge import PriorTracker
 from edge.classifier import Classifier
 from edge.core.errors import RunError
-from edge.core.records import Frame
 from edge.decide.decider import Decider
 from edge.run.camera import Camera
 from edge.run.monitor import Monitor
 from edge.run.pipeline import Pipeline
+from tests.support.loop import SinkDouble, SourceDouble, looping
 from tests.support.models import COLOURS
-from tests.support.runs import BLUE, GREEN, NEAR_TIE, RED, plain
+from tests.support.runs import BLUE, GREEN, NEAR_TIE, RED
 from tests.support.servers import wait_for
-
-
-class SourceDouble:
-    """Yields a frame a colour, a second apart. A live one then stays silent until closed."""
-
-    photos, connected, dropped, skipped, reconnects = False, True, 0, 0, 0
-    total = fault = None
-
-    def __init__(self, colours, live=False):
-        self.colours, self.live, self.closed = colours, live, threading.Event()
-
-    def frames(self):
-        for index, colour in enumerate(self.colours):
-            time_s = time.monotonic() if self.live else float(index)
-            yield Frame(index, plain(colour), time_s, time_s, 0.0)
-        if self.live:
-            self.closed.wait()
-
-    def close(self):
-        self.closed.set()
-
-
-class SinkDouble(list):
-    name, lost, send = "double", 0, list.append
 
 
 @pytest.fixture(params=[False, True], ids=["one at a time", "overlapped"])
@@ -61,17 +34,6 @@ def assemble(colours, request):
             return Pipeline(cameras, backend, [events := SinkDouble()]), events
 
         yield assemble
-
-
-@contextmanager
-def looping(pipeline):
-    with ThreadPoolExecutor(1) as thread:
-        done = thread.submit(pipeline.run)
-        try:
-            yield
-        finally:
-            pipeline.stop()
-        done.result()
 
 
 def tamper(monkeypatch, backend, change):
