@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -22,6 +21,7 @@ COMMANDS = (
     "run",
     "history",
     "review",
+    "classes",
     "evaluate",
     "tune",
     "prior",

@@ -1,5 +1,6 @@
 """`edge review`"""
 
+import logging
 import threading
 import time
 from contextlib import closing
@@ -10,6 +11,8 @@ import click
 from edge.cli.options import PATH
 from edge.cli.stopping import Signals
 from edge.core.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -24,6 +27,7 @@ def command(folder: Path, web: str) -> None:
 
     from edge.config.outputs import WebConfig
     from edge.core.records import RunStatus
+    from edge.recorder import Recorder
     from edge.store.history import History
     from edge.web.server import WebServer
 
@@ -32,12 +36,15 @@ def command(folder: Path, web: str) -> None:
     except ValidationError as error:
         raise InputError(f"--web: {error.errors()[0]['ctx']['error']}.") from None
     started_s, stopped = time.monotonic(), threading.Event()
-    with Signals() as signals, closing(History.existing(folder, writable=True)) as history:
+    history = History.existing(folder, writable=True)
+    if not history.database.writable:
+        log.warning("This user may only read %s, so no name can be given.", folder)
+    with closing(Recorder.for_review(history)) as recorder, Signals() as signals:
 
         def status() -> RunStatus:
-            notices = tuple(filter(None, [history.database.notice]))
+            notices = tuple(filter(None, [recorder.notice]))
             return RunStatus("review", time.monotonic() - started_s, False, (), notices=notices)
 
         signals.call(stopped.set)
-        with closing(WebServer(config, history.model.labels, {}, status, history)):
+        with closing(WebServer(config, history.model.labels, {}, status, recorder)):
             stopped.wait()

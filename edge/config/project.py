@@ -44,11 +44,19 @@ class Deployment(Section):
     end: datetime | None = None
 
 
+class Licenses(Section):
+    """Each is a licence's SPDX name, such as CC-BY-4.0."""
+
+    data: Text | None = None
+    media: Text | None = None
+
+
 class Project(Section):
     title: Text
     contact: Text
     sampling_design: DESIGNS
     time_zone: Annotated[tzinfo, PlainValidator(_zone)] | None = None  # of times that have none
+    licenses: Licenses = Licenses()
     cameras: dict[str, Deployment]
     labels: dict[str, Text | None] = Field(default_factory=dict)
 
@@ -63,6 +71,9 @@ def template(cameras: Iterable[str], labels: Iterable[str]) -> str:
             "contact:           # a person or an organisation",
             "sampling_design:   # such as targeted, opportunistic or systematicRandom",
             "time_zone:         # of the cameras' clocks, such as +01:00 or Europe/Paris",
+            "licenses:          # GBIF takes data under CC0-1.0, CC-BY-4.0 or CC-BY-NC-4.0",
+            "  data:",
+            "  media:",
             "cameras:",
             *(f"  {quoted(camera)}:\n    latitude:\n    longitude:" for camera in cameras),
             "labels:            # a scientific name, or animal, human, vehicle or blank",

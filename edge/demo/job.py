@@ -13,7 +13,7 @@ from edge.config.loading import load_config
 from edge.demo import pictures, training
 from edge.demo.pictures import LABELS, NEW_LABEL, NEW_PART
 from edge.run.assembly import open_pipeline
-from edge.store.history import History
+from edge.store.history import History, namings
 from edge.training.calibrate import calibrate
 from edge.training.export import export
 
@@ -66,7 +66,7 @@ def teach_a_class(folder: Path, seed: int) -> dict[str, list[float]]:
     before, truth = watch("before-lessons")
     with closing(History.existing(history, writable=True)) as stored:
         for row in np.flatnonzero(truth == NEW_PART)[:LESSONS]:
-            stored.teach(before[row]["id"], NEW_LABEL)
+            namings.teach(stored, before[row]["id"], NEW_LABEL)
     after, later = watch("after-lessons")
     right = [
         np.array([event["index"] for event in events]) == x

@@ -19,7 +19,7 @@ from edge.mqtt.priors import encode, worth_sharing
 from edge.mqtt.teaching import answer_lesson
 from edge.mqtt.topics import PRIOR_SLOTS, Topics, level
 from edge.outputs.pictures import to_jpeg
-from edge.store.history import History
+from edge.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Device:
     status: Callable[[], RunStatus]
     outbox: Outbox
     last: dict[str, str]  # each camera's newest event, or "" before the first
-    history: History | None  # if it may be taught
+    history: Recorder | None  # if it may be taught
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     crops: dict[str, np.ndarray] = field(default_factory=dict)  # that are yet to be sent
     pictures: dict[str, bytes] = field(default_factory=dict)  # that the broker took, by topic

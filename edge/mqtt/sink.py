@@ -15,7 +15,7 @@ from edge.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.mqtt.outbox import Outbox, OutgoingMessage
 from edge.mqtt.session import OFFLINE, Device, Session
 from edge.mqtt.topics import Topics
-from edge.store.history import History
+from edge.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Mqtt:
         cameras: Sequence[str],
         status: Callable[[], RunStatus],
         lossless: bool = False,
-        history: History | None = None,
+        history: Recorder | None = None,
     ) -> None:
         self._config, self._lossless = config, lossless
         self._broker = f"MQTT broker {config.host}:{config.broker_port}"

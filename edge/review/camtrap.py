@@ -4,7 +4,7 @@ import csv
 import json
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,14 +14,16 @@ from edge import __version__
 from edge.config.project import Project
 from edge.core.errors import InputError
 from edge.core.lessons import NOTHING
+from edge.core.names import name_key
 from edge.core.progress import track
 from edge.core.tables import as_cell
-from edge.store.history import Filter, History, queries
+from edge.store.history import Filter, History, UnknownEventError, queries
 
 log = logging.getLogger(__name__)
 
 STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
-TYPES = ("animal", "human", "vehicle", "blank", "unknown", "unclassified")
+COUNTED_TYPES = ("animal", "human", "vehicle")  # An event of these counts as one individual.
+TYPES = (*COUNTED_TYPES, "blank", "unknown", "unclassified")
 # The standard wants every column, in this order, even where it is empty.
 COLUMNS = {
     "deployments": """deploymentID locationID locationName latitude longitude coordinateUncertainty
@@ -36,22 +38,33 @@ COLUMNS = {
         bboxWidth bboxHeight classificationMethod classifiedBy classificationTimestamp
         classificationProbability observationTags observationComments""",
 }
+PACKAGE_FILES = {"datapackage.json", "media", *(f"{table}.csv" for table in COLUMNS)}
 
 Row = dict[str, Any]
 
 
-def write_package(history: History, chosen: Filter, project: Project, folder: Path) -> None:
-    """The folder appears only once it is whole."""
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+def write_package(
+    history: History, chosen: Filter, project: Project, folder: Path, force: bool
+) -> None:
+    """The folder appears only once it is whole. With `force`, it replaces an earlier package."""
+    is_taken = folder.exists() and not (folder.is_dir() and not any(folder.iterdir()))
+    if is_taken and not (folder / "datapackage.json").is_file():
         raise InputError(f"{folder} is there already. Give -o a new folder.")
+    if is_taken and not force:
+        raise InputError(f"{folder} holds a package already. Add --force to replace it.")
+    if is_taken and (others := {file.name for file in folder.iterdir()} - PACKAGE_FILES):
+        raise InputError(f"{folder} holds more than a package, such as {min(others)!r}.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent, prefix=".camtrap-") as scratch:
         (partial := Path(scratch, "package") / "media").mkdir(parents=True)
         with ExitStack() as files:
             package = _Package(project, partial.parent, files)
             for event in track(queries.every(history, chosen), "Exporting"):
-                package.add(event, queries.picture(history, event["id"]))
+                with suppress(UnknownEventError):  # A run has just pruned it.
+                    package.add(event, queries.picture(history, event["id"]))
             package.finish()
+        if is_taken:
+            folder.rename(Path(scratch, "earlier"))
         partial.parent.replace(folder)
 
 
@@ -60,7 +73,7 @@ class _Package:
         self._project, self._folder = project, folder
         self._write = {table: _table(folder, table, files) for table in COLUMNS}
         self._meanings = {NOTHING: "blank"} | {
-            label.casefold(): meaning for label, meaning in project.labels.items() if meaning
+            name_key(label): meaning for label, meaning in project.labels.items() if meaning
         }
         self._spans: dict[str, tuple[datetime, datetime]] = {}
         self._species: set[str] = set()
@@ -84,21 +97,21 @@ class _Package:
                 fileMediatype="image/jpeg",
                 mediaComments="The crop that was classified",
             )
-        is_named = event["taught_label"] is not None
+        is_named = event["best_by"] == "person"
+        identification = self._identification(event["best_label"])
         self._write["observations"](
             observationID=event["id"],
             deploymentID=camera,
-            mediaID=event["id"] if jpeg else None,
             eventID=event["id"],
             eventStart=moment,
             eventEnd=moment,
             observationLevel="event",
             classificationMethod="human" if is_named else "machine",
             classifiedBy=None if is_named else f"edge {__version__}",
-            classificationProbability=None
-            if is_named or not event["label"]
-            else event["confidence"],
-            **self._identification(event["taught_label"] or event["label"]),
+            classificationProbability=None if is_named else event["best_confidence"],
+            count=1 if identification["observationType"] in COUNTED_TYPES else None,
+            observationTags=event["direction"] and f"direction:{event['direction']}",
+            **identification,
         )
 
     def finish(self) -> None:
@@ -130,9 +143,9 @@ class _Package:
 
     def _identification(self, label: str | None) -> Row:
         if label is None:
-            return {"observationType": "unclassified"}
+            return {"observationType": "unknown"}
         meaning, row = (
-            self._meanings.get(label.casefold()),
+            self._meanings.get(name_key(label)),
             {"observationComments": f"Label: {label}"},
         )
         if meaning is None:
@@ -148,12 +161,22 @@ class _Package:
             raise InputError("The camera gave no time zone. Give time_zone in the project file.")
         return moment.replace(tzinfo=zone, microsecond=0)
 
+    def _licenses(self) -> Row:
+        """The standard wants both or none, and only the owner can choose them."""
+        given = [{"name": name, "scope": scope} for scope, name in self._project.licenses if name]
+        if len(given) == 1:
+            raise InputError("Under licenses in the project file, give both data and media.")
+        if not given:
+            log.warning("The project file gives no licenses, and GBIF takes no package without.")
+        return {"licenses": given} if given else {}
+
     def _descriptor(self) -> Row:
         project = self._project
         places = [project.cameras[camera] for camera in self._spans]
         dates = [moment.date().isoformat() for span in self._spans.values() for moment in span]
         return {
             "profile": f"{STANDARD}/camtrap-dp-profile.json",
+            **self._licenses(),
             "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "contributors": [{"title": project.contact, "role": "contact"}],
             "sources": [{"title": "edge", "version": __version__}],

@@ -1,96 +1,94 @@
-"""A history's events or counts as a table, as CSV or as JSON Lines."""
+"""A history's events, counts and classes as `edge history` and `edge classes` print them."""
 
-import csv
 import json
-from collections.abc import Iterable, Iterator
-from typing import Any, TextIO
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from tabulate import tabulate
 
-from edge.core.tables import as_cell
-from edge.store.history import Filter, History, queries
+from edge.store.history import Filter, History, classes, counts, exports, queries
+from edge.store.history.exports import NO_LABEL
 
-TABLE_EVENTS = 200  # more would scroll past unread
-EVENT_COLUMNS = (
-    *("id", "at", "camera", "label", "taught_label", "confidence", "reason", "novelty"),
-    *("raw_label", "left", "top", "right", "bottom", "files"),
-)
-COUNT_COLUMNS = ("period", "label", "count")
+log = logging.getLogger(__name__)
 
-Row = dict[str, Any]
+TABLE_EVENTS = 200  # More would scroll past unread.
+NO_EVENTS = "There are no such events.\n"
 
 
-def write_events(history: History, chosen: Filter, form: str, out: TextIO) -> None:
+def event_lines(history: History, chosen: Filter, form: str) -> Iterable[str]:
     if form == "table":
-        out.write(_event_table(history, chosen))
-    elif form == "csv":
-        _write_csv(EVENT_COLUMNS, _flat(queries.every(history, chosen)), out)
-    else:
-        _write_lines(queries.every(history, chosen), out)
-
-
-def write_counts(history: History, chosen: Filter, by: str, form: str, out: TextIO) -> None:
-    counts = queries.counts(history, chosen, by)
+        return _event_table(history, chosen)
     if form == "csv":
-        _write_csv(COUNT_COLUMNS, counts["counts"], out)
-    elif form == "jsonl":
-        _write_lines(counts["counts"], out)
-    elif not counts["counts"]:
-        out.write("There are no such events.\n")
-    else:
-        rows = [(x["period"], x["label"] or "(no label)", x["count"]) for x in counts["counts"]]
-        totals = [
-            (x["label"] or "(no label)", x["count"], _moment(x["first"]), _moment(x["last"]))
-            for x in counts["labels"]
-        ]
-        out.write(_table(rows, [by.capitalize(), "Label", "Count"]))
-        out.write("\n" + _table(totals, ["Label", "Count", "First seen", "Last seen"]))
-        if named := counts["named"]:
-            out.write(
-                f"\nIt had decided {counts['agreed']:,} of the {named:,} named events right.\n"
-            )
+        return exports.events_csv(history, chosen)
+    return _json_lines(queries.every(history, chosen))
 
 
-def _event_table(history: History, chosen: Filter) -> str:
+def count_lines(history: History, chosen: Filter, by: str, form: str) -> Iterable[str]:
+    counted = counts.counts(history, chosen, by)
+    if counted["pruned"] and chosen.independent_s:
+        log.info("Where only an hour's total is left of its events, it counts as one visit.")
+    if form == "jsonl":
+        return _json_lines(counted["counts"])
+    table = exports.counts_table(history, chosen, counted)
+    return exports.csv_lines(table) if form == "csv" else _count_tables(counted, table)
+
+
+def class_table(history: History) -> str:
+    rows = [
+        (row["name"], row["state"], f"{row['events']:,}", f"{row['lessons']:,}")
+        for row in classes.listing(history)
+    ]
+    return _table(rows, ["Class", "State", "Events", "Lessons"]) if rows else "It has no classes.\n"
+
+
+def _event_table(history: History, chosen: Filter) -> Iterator[str]:
     events, more = queries.page(history, chosen, TABLE_EVENTS)
     if not events:
-        return "There are no such events.\n"
-    rows = [
-        (
-            _moment(event["at"]),
-            event["camera"],
-            event["label"] or f"({event['reason']})",
-            f"{event['confidence']:.0%}",
-            event["taught_label"] or "",
-            event["id"],
-        )
-        for event in reversed(events)
+        yield NO_EVENTS
+        return
+    columns = {
+        "Time": [_moment(x["at"]) for x in events],
+        "Camera": [x["camera"] for x in events],
+        "Label": [x["best_label"] or f"({x.get('reason', 'none')})" for x in events],
+        "Confidence": [x["best_label"] and f"{x['best_confidence']:.0%}" for x in events],
+        "Given by": [x["best_by"] for x in events],
+        "First decided": [x["label"] if x["label"] != x["best_label"] else None for x in events],
+        "Direction": [x["direction"] for x in events],
+        "Id": [x["id"] for x in events],
+    }
+    shown = {heading: cells[::-1] for heading, cells in columns.items() if any(cells)}
+    yield _table(zip(*shown.values(), strict=True), list(shown))
+    if more:
+        yield f"These are the newest {TABLE_EVENTS}. For all, use --format csv or --by day.\n"
+
+
+def _count_tables(counted: dict[str, Any], table: list[Sequence[Any]]) -> Iterator[str]:
+    if not counted["total"]:
+        yield NO_EVENTS
+        return
+    headings, *rows = table
+    if counted["by"] == "camera":
+        yield _table(rows, ["Camera", *headings[1:]])
+    else:
+        rows = [[period, label or NO_LABEL, *cells] for period, label, *cells in rows]
+        yield _table(rows, [heading.capitalize() for heading in (counted["by"], *headings[1:])])
+    totals = [
+        (x["label"] or NO_LABEL, x["count"], _moment(x["first"]), _moment(x["last"]))
+        for x in counted["labels"]
     ]
-    note = f"These are the newest {TABLE_EVENTS}. For all, use --format csv or --by day.\n"
-    return _table(rows, ["Time", "Camera", "Decided", "Confidence", "Named", "Id"]) + note * bool(
-        more
-    )
+    yield "\n" + _table(totals, ["Label", "Count", "First seen", "Last seen"])
+    if named := counted["named"]:
+        yield f"\nIt had decided {counted['agreed']:,} of the {named:,} named events right.\n"
 
 
 def _table(rows: Iterable[Iterable[Any]], headings: list[str]) -> str:
     return tabulate(rows, headings, disable_numparse=True) + "\n"
 
 
-def _moment(iso: str | None) -> str:
-    return (iso or "")[:19].replace("T", " ")
+def _moment(iso: str) -> str:
+    return iso[:19].replace("T", " ")
 
 
-def _flat(events: Iterable[Row]) -> Iterator[Row]:
-    for event in events:
-        box = dict(zip(("left", "top", "right", "bottom"), event["box"], strict=True))
-        yield event | box | {"files": "|".join(event.get("files") or [event.get("file", "")])}
-
-
-def _write_csv(columns: tuple[str, ...], rows: Iterable[Row], out: TextIO) -> None:
-    writer = csv.writer(out)
-    writer.writerow(columns)
-    writer.writerows([as_cell(row.get(column)) for column in columns] for row in rows)
-
-
-def _write_lines(rows: Iterable[Row], out: TextIO) -> None:
-    out.writelines(json.dumps(row) + "\n" for row in rows)
+def _json_lines(rows: Iterable[dict[str, Any]]) -> Iterator[str]:
+    return (json.dumps(row) + "\n" for row in rows)

@@ -42,8 +42,9 @@ class DrawnAreas:
         self._history, self._configs = history, configs
         self._cameras = {camera.name: camera for camera in cameras}
         self._drawn = {name: _areas(config) for name, config in configs.items()}
+        self._restore()
 
-    def restore(self) -> None:
+    def _restore(self) -> None:
         for name, config in self._configs.items():
             with suppress(HistoryUnavailableError):
                 stored = self._history.setting(f"areas/{name}")

@@ -15,8 +15,8 @@ from edge.core.protocols import Sink, Source
 from edge.core.records import Pixels
 from edge.decide.learner import Learner
 from edge.outputs.console import Console
-from edge.outputs.history import HistorySink
 from edge.outputs.threaded import ThreadedSink
+from edge.recorder import Recorder
 from edge.run import preflight
 from edge.run.areas import DrawnAreas, Regions
 from edge.run.camera import Camera, open_camera_source
@@ -24,8 +24,6 @@ from edge.run.deciders import check_rules, make_decider, training_prior
 from edge.run.monitor import Monitor
 from edge.run.outputs import RunFacts, open_outputs, pixels_needed
 from edge.run.pipeline import Pipeline
-from edge.run.teaching import Teaching
-from edge.store.history import History, Model
 from edge.store.state import StateFolder
 
 log = logging.getLogger(__name__)
@@ -50,10 +48,10 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         preflight.check_model(config, classifier)
         folder, recorded = classifier.folder, _all_recorded(cameras)
         state = _open_state(config, folder.manifest.identity, resources)
-        history = _open_history(config, classifier, resources)
         backend = classifier.open_backend(config.backend, config.threads, recorded)
         pipeline = Pipeline(cameras, resources.enter_context(closing(backend)))
-        areas = _attach(history, pipeline, config, classifier, resources) if history else None
+        pipeline.history = history = _open_history(config, classifier, pipeline, resources)
+        areas = history and DrawnAreas(history.history, cameras, config.all_cameras)
         check_rules(cameras[0].decider)
         monitor = Monitor(cameras, backend.name, _start(config, classifier, solver, cameras, state))
         monitor.history, monitor.state = history, state
@@ -71,7 +69,7 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         for sink in _sinks(config, facts, cameras, console):
             pipeline.sinks.append(resources.enter_context(closing(sink)))
         pipeline.chores.append(monitor.turn)
-        stores = pipeline.history, state
+        stores = history, state
         monitor.outputs = [*pipeline.sinks, *(store for store in stores if store)]
         if state:
             pipeline.chores.append(state.save_if_due)
@@ -111,36 +109,17 @@ def _open_state(config: RunConfig, identity: str, resources: ExitStack) -> State
 
 
 def _open_history(
-    config: RunConfig, classifier: Classifier, resources: ExitStack
-) -> History | None:
-    if not (kept := config.history):
+    config: RunConfig, classifier: Classifier, pipeline: Pipeline, resources: ExitStack
+) -> Recorder | None:
+    if not config.history:
         return None
-    folder = classifier.folder
-    model = Model(
-        folder.manifest.identity, folder.labels, config.tracker.replayable, classifier.arrays
-    )
-    history = History(kept.folder, model, kept.max_mb * 1e6, kept.max_age_s)
-    log.info("The history is in %s.", kept.folder)
-    resources.enter_context(closing(history)).commit()
-    return history
-
-
-def _attach(
-    history: History,
-    pipeline: Pipeline,
-    config: RunConfig,
-    classifier: Classifier,
-    resources: ExitStack,
-) -> DrawnAreas:
-    """Send the loop's events to the history, and bring back its lessons and drawn areas."""
-    teaching = Teaching(history, classifier, pipeline.cameras[0].decider.learner)
-    teaching.start(pipeline.backend)
-    sink = ThreadedSink(HistorySink(history), _all_recorded(pipeline.cameras), Pixels.FRAME)
-    pipeline.history, pipeline.take_lessons = resources.enter_context(closing(sink)), teaching.apply
-    history.catch_up, history.on_teaching = sink.catch_up, teaching.fetch
-    areas = DrawnAreas(history, pipeline.cameras, config.all_cameras)
-    areas.restore()
-    return areas
+    cameras = pipeline.cameras
+    loop = cameras[0].decider.learner, pipeline.backend, pipeline.commands
+    is_live = not _all_recorded(cameras)
+    recorder = Recorder.for_run(config.history, config.tracker, classifier, *loop, is_live)
+    for camera in cameras:
+        camera.is_stored = None if camera.source.live else recorder.holds
+    return resources.enter_context(closing(recorder))
 
 
 def _start(

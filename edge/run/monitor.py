@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from edge.core.protocols import Output
 from edge.core.records import CameraStatus, RunStatus
+from edge.recorder import Recorder
 from edge.run.camera import Camera
-from edge.store.history import History
 from edge.store.state import StateFolder
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ class Monitor:
 
     def __init__(self, cameras: Sequence[Camera], backend: str, fleet_ignored: int = 0) -> None:
         self.outputs: Sequence[Output] = ()
-        self.history: History | None = None
+        self.history: Recorder | None = None
         self.state: StateFolder | None = None
         self._cameras, self._backend, self._fleet_ignored = cameras, backend, fleet_ignored
         self._started_s = self._turned_s = time.monotonic()
@@ -39,7 +39,7 @@ class Monitor:
         (then_s, frames_then), (now_s, frames_now) = self._samples[0], self._sample()
         elapsed_s = max(now_s - then_s, 1e-3)
         stores = {"history": self.history, "state": self.state}
-        notice = self.history and self.history.database.notice
+        notice = self.history and self.history.notice
         return RunStatus(
             backend=self._backend,
             uptime_s=now_s - self._started_s,

@@ -18,7 +18,7 @@ from edge.outputs.recording import ScoreRecorder, check_replaceable
 from edge.outputs.snapshots import Snapshots
 from edge.outputs.threaded import ThreadedSink
 from edge.outputs.video import AnnotatedVideo
-from edge.store.history import History
+from edge.recorder import Recorder
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class RunFacts:
     calibration: Mapping[str, np.ndarray] | None
     training_prior: np.ndarray | None
     tracker: Mapping[str, int | str]  # its method, window and schedule
-    history: History | None
+    history: Recorder | None
     areas: Areas | None
 
 
@@ -127,7 +127,7 @@ def open_outputs(config: RunConfig, run: RunFacts) -> Iterator[Sink]:
 
 def pixels_needed(config: RunConfig) -> Pixels:
     """The most that the history or any output needs."""
-    for_history = Pixels.FRAME if config.history else Pixels.NONE
+    for_history = Pixels.CROP if config.history else Pixels.NONE
     return max([for_history, *(kind.pixels(settings) for kind, settings in configured(config))])
 
 

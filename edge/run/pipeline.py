@@ -33,7 +33,6 @@ class Pipeline:
     sinks: list[Sink] = field(default_factory=list)
     chores: list[Callable[[], None]] = field(default_factory=list)  # Each keeps its own schedule.
     history: Sink | None = None  # It takes each event first, and also those of no interest.
-    take_lessons: Callable[[], None] = lambda: None
     commands: Commands = field(default_factory=Commands)
     stopping: bool = False
 
@@ -48,7 +47,6 @@ class Pipeline:
             self.feed.start([sink for sink in self.sinks if isinstance(sink, Viewer)])
             while engine.busy or not (self.stopping or self.feed.finished):
                 ready = engine.next(IDLE_TURN_S)
-                self.take_lessons()
                 self.commands.run_waiting()
                 if ready:
                     self._decide(*ready)

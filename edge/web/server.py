@@ -17,7 +17,7 @@ from edge.core.errors import InputError
 from edge.core.protocols import Areas
 from edge.core.records import Event, Frame, Region, RunStatus
 from edge.outputs.metrics import Metrics
-from edge.store.history import History
+from edge.recorder import Recorder
 from edge.web.access import guard
 from edge.web.camera_view import CameraView
 from edge.web.event_routes import EventRoutes
@@ -31,7 +31,7 @@ log.addFilter(lambda note: not isinstance(note.exc_info and note.exc_info[1], Ht
 IDLE_CONNECTION_S = 75.0  # outlasts Prometheus's usual minute, then frees a vanished phone's socket
 LAST_ANSWERS_S = 0.5  # at exit
 CLOSE_WAIT_S = 5.0
-WORKERS = 2  # as many as the history has connections, so a lesson need not wait for a search
+WORKERS = 4  # A lesson need not wait for a search, or for a list that waits for its suggestions.
 
 
 class WebServer:
@@ -46,14 +46,14 @@ class WebServer:
         labels: Sequence[str],
         regions: Mapping[str, Region],
         status: Callable[[], RunStatus],
-        history: History | None = None,
+        history: Recorder | None = None,
         areas: Areas | None = None,
     ) -> None:
         self._status = status
         self._views = {camera: CameraView() for camera in regions}
         self._metrics = Metrics(status)
         app = web.Application(middlewares=[guard(config.token)])
-        keeps_history = bool(history and history.folder)
+        keeps_history = history is not None
         Routes(labels, self._views, regions, self._metrics, status, keeps_history).add_to(app)
         if history:
             EventRoutes(history, areas, list(regions)).add_to(app)

@@ -8,7 +8,7 @@ import jsonschema
 import numpy as np
 import pytest
 
-from edge.store.history import History
+from edge.store.history import History, namings
 from tests.support.events import HOSTILE_LABELS
 from tests.support.history import add, new_history
 from tests.support.models import colour_photos
@@ -32,7 +32,7 @@ def folder(tmp_path):
     with closing(new_history(tmp_path / "h")) as history:
         events = [add(history, index, hours=9 * index) for index in range(len(HOSTILE_LABELS))]
         add(history, None, hours=100)
-        history.teach(events[0], "=SUM(A1)")
+        namings.teach(history, events[0], "=SUM(A1)")
         yield tmp_path / "h"  # it stays open, as during a run
 
 
@@ -127,22 +127,16 @@ def test_camtrap_dp_passes_the_standards_schemas(folder, shared):
 
 
 @pytest.mark.slow
-def test_named_events_stand_in_for_photos_and_for_a_truth_file(colours, tmp_path, monkeypatch):
+def test_named_events_stand_in_for_photos(colours, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     photos = [*colour_photos("made", {"red": 40, "green": 12, "blue": 12}).glob("*/*")]
     (tmp_path / "mixed").mkdir()
     for number, photo in zip(np.random.default_rng(0).permutation(64), photos, strict=True):
         photo.rename(f"mixed/{number:02}-{photo.parent.name}.png")
-    keep = "--history", "h", "--record", "r.npz", "--output", "e.jsonl", "--method", "em"
+    keep = "--history", "h", "--output", "e.jsonl"
     edge("run", "--model", colours, "--source", "mixed", *keep)
     with closing(History.existing(tmp_path / "h", writable=True)) as history:
         for event in read_events("e.jsonl"):
-            history.teach(event["id"], re.search("-(.*).png", event["file"])[1])
-    for arguments in (["h"], ["r.npz", "--truth", "h"]):
-        said = " ".join(edge("evaluate", *arguments, "--report", "report.html").split())
-        assert "with em:" in said.split("The recording")[0]
-        assert re.search("of the camera 'camera', from 20.* That is the method that ran", said)
-    assert "tracker:" in edge("tune", "h", "--method", "auto", "--window", 50)
+            namings.teach(history, event["id"], re.search("-(.*).png", event["file"])[1])
     assert "64 of 3 classes" in edge("train", "h", "-o", "m", "--backbone", colours)
-    assert "64, of 3 of the 3" in edge("calibrate", "m", "h")
-    assert "On 64 photos" in edge("evaluate", colours, "h", "--method", "em")
+    assert "64, of 3 of the 3" in edge("calibrate", "m", "h", "--force")

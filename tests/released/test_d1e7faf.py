@@ -63,4 +63,7 @@ def test_its_lessons_decide_and_its_drawn_region_applies():
     runs.cv2.imwrite("new/0004.png", halves)
     said, events = run("--history", "history")
     assert "Lessons in the history: 14." in said
-    assert [event["label"] for event in events] == ["Plum", "red", "blue", "blue"]
+    by_file = {Path(event["file"]).stem: event for event in events}
+    if yellow := by_file.pop("0001", None):  # It is announced unless it is surely of no interest.
+        assert (yellow["label"], yellow["top"][0]["label"]) == (None, "nothing of interest")
+    assert [event["label"] for event in by_file.values()] == ["Plum", "red", "blue", "blue"]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from edge.core.lessons import NOTHING
-from edge.store.history import History
+from edge.store.history import History, namings
 from tests.support.broker import Broker, Watcher
 from tests.support.history import running_site
 from tests.support.models import colour_model
@@ -49,7 +49,7 @@ def test_a_name_that_another_process_gives_reaches_the_run(colours, tmp_path):
         event = site.show_camera(PURPLE)
         ask(site.port, "/events")
         with closing(History.existing(tmp_path, writable=True)) as other:
-            other.teach(event.id, "purple")
+            namings.teach(other, event.id, "purple")
         wait_for(lambda: site.status().cameras[0].taught == ("purple",))
 
 
@@ -65,7 +65,7 @@ def test_nothing_of_interest_is_neither_counted_nor_announced_but_can_be_found(c
         }
         assert len(ask(site.port, "/events")[1]["events"]) == 13
         assert len(ask(site.port, "/events?label=nothing+of+interest")[1]["events"]) == 5
-        assert ask(site.port, "/status")[1]["keeps_history"] is False
+        assert ask(site.port, "/status")[1]["keeps_history"] is True
 
 
 def test_bad_requests_are_refused_by_name_and_change_nothing(colours):

@@ -14,29 +14,65 @@ from edge.config.loading import load_config
 from edge.core.lessons import Observation
 from edge.core.records import Frame
 from edge.outputs.pictures import to_jpeg
-from edge.store.history import History, Model
+from edge.store.history import Filter, History, Model, counts, queries
+from edge.store.history.clock import Reading
+from edge.store.history.lessons import Follower
+from edge.store.history.log import latest_revision
+from edge.store.history.models import model_classes
+from edge.store.history.rows import Entry
 from tests.support.events import HOSTILE_LABELS, make_event, make_frame
 from tests.support.runs import plain
 from tests.support.servers import free_port, wait_for
 
 START = datetime(2026, 5, 3, 5, 0)  # a Sunday
+BIRDS = ("robin", "wren, Troglodytes", "jay")
 JPEG = to_jpeg(plain((40, 120, 200)), 80)
 
 
-def new_history(folder, labels=HOSTILE_LABELS, **limits):
-    return History(folder, Model("a model", labels), **limits)
+def new_history(folder, labels=HOSTILE_LABELS, identity="a model", **limits):
+    history = History(folder, Model(identity, labels), **limits)
+    history.store()
+    return history
 
 
-def add(history, index=0, hours=0.0, camera="camera", look=None, jpeg=JPEG, **changes):
-    """Add a decision for class `index`, some hours after START. Its embedding is its `look`."""
-    labels = history.model.labels
-    frame = replace(make_frame(), taken_at=START + timedelta(hours=hours))
+def seen_event(labels, index=0, hours=0.0, camera="camera", look=None, start=START, **changes):
+    """A decision for class `index`, some hours after `start`. Its embedding is its `look`."""
+    frame = replace(make_frame(), taken_at=start and start + timedelta(hours=hours))
     event = make_event(index, labels=labels, frame=frame, camera=camera)
     logits = np.eye(len(labels), dtype=np.float32)[event.raw_index]
     embedding = np.eye(16)[event.raw_index if look is None else look]
-    seen = Observation(embedding, logits, 0 * logits, np.full(16, 1 / 16), event.label)
-    history.add(replace(event, logits=logits, observation=seen, **changes), jpeg)
+    seen = Observation(embedding, logits, 0 * logits, decided=event.label)
+    return replace(event, logits=logits, observation=seen, **changes)
+
+
+def add(history, *arguments, jpeg=JPEG, **changes):
+    """Store a `seen_event` under the classes' present names, and return its id."""
+    with history.database.reading() as connection:
+        labels = model_classes(connection, history.model).labels
+        revision = latest_revision(connection)
+    event = seen_event(labels, *arguments, **changes)
+    history.store([Entry.of(event, jpeg, Reading.take(), revision)])
     return event.id
+
+
+def listed(history, **typed):
+    """The events that match a filter as a person types it, oldest first."""
+    return list(queries.every(history, Filter.typed(history, typed)))
+
+
+def ids(history, **typed):
+    return [event["id"] for event in listed(history, **typed)]
+
+
+def totals(history, **typed):
+    found = counts.counts(history, Filter.typed(history, typed))
+    return {row["label"]: row["count"] for row in found["labels"]}
+
+
+def lessons_of(history):
+    """Each lesson's label by its event's id, as a learner that starts now would get them."""
+    batches = iter(Follower(history).next_batch, None)
+    return {x.id: x.label for batch in batches for x in batch.lessons if x.observation}
 
 
 class SourceDouble:

@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from edge.config.outputs import WebConfig
-from edge.store.history import Filter, queries
+from edge.recorder import Recorder
+from edge.store.history import Filter, namings, queries
 from edge.web.server import WebServer
 from tests.support.browser import DESKTOP, PHONE, new_page
 from tests.support.events import HOSTILE_LABELS, make_status
@@ -27,15 +28,15 @@ def page(browser, request):
 
 
 @pytest.fixture
-def history(page):
+def history(page, tmp_path):
     """Under review: an event of each label, and then, newest, four unsure ones of one look."""
-    with closing(new_history(None)) as history:
+    with closing(Recorder.for_review(history := new_history(tmp_path))) as recorder:
         for index in range(len(HOSTILE_LABELS)):
             add(history, index, hours=6 * index, camera="ab"[index % 2])
         for hours in range(100, 104):
             add(history, None, hours, "a", look=12)
         config = WebConfig(address="127.0.0.1:0")
-        with closing(WebServer(config, HOSTILE_LABELS, {}, make_status, history)) as server:
+        with closing(WebServer(config, HOSTILE_LABELS, {}, make_status, recorder)) as server:
             page.goto(server.url)
             expect(page.locator("#grid li")).to_have_count(12)
             yield history
@@ -96,7 +97,7 @@ def test_naming_by_keyboard_alone(page, history):
 
 
 def test_counts(page, history):
-    history.teach(queries.page(history, Filter(label="=1+1"), 1)[0][0]["id"], "a/b#")
+    namings.teach(history, queries.page(history, Filter(label="=1+1"), 1)[0][0]["id"], "a/b#")
     page.click("#tabs >> text=Counts")
     expect(page.locator("#counts-title")).to_have_text("12 events, by day")
     expect(page.locator("#columns > div")).to_have_count(5)  # only from the first event on
@@ -137,4 +138,4 @@ def test_drawing_by_pointer_and_by_keyboard(page, colours):
         page.click("#clear-areas")
         wait_for(lambda: areas() == {"region": [0, 0, 1, 1], "ignore": []})
         page.click("#tabs >> text=Events")
-        expect(page.locator("#not-kept")).to_be_visible()
+        expect(page.locator("#not-kept")).to_be_hidden()

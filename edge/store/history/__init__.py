@@ -1,8 +1,14 @@
-"""The history: each event with its crop, its scores and any label that it was given."""
+"""The history: each event with its crop and its scores, the log of namings, and the totals.
 
-from edge.store.history.database import HistoryUnavailableError, is_history
-from edge.store.history.history import History, Model, UnknownEventError
-from edge.store.history.queries import Filter
+`History` stores events. `namings`, `classes` and `importing` hold what a person changes, and
+`queries`, `counts` and `lessons` read it all back. schema.sql describes the tables.
+"""
+
+from edge.store.history.database import HistoryUnavailableError
+from edge.store.history.filters import Filter
+from edge.store.history.history import History, UnknownEventError
+from edge.store.history.layout import is_history
+from edge.store.history.models import Model
 
 __all__ = [
     "Filter",

@@ -1,5 +1,6 @@
 """The history's SQLite file: opening it, and outlasting a full disk, deletion and corruption."""
 
+import fcntl
 import logging
 import os
 import sqlite3
@@ -7,45 +8,34 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from importlib.resources import files
 from pathlib import Path
 
-from edge.core.errors import InputError, RunError
-from edge.core.storage import is_open_as, set_aside
+from edge.core.errors import InputError, UnavailableError
+from edge.core.storage import is_open_as
+from edge.store.history import layout, rebuilding, version1
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
-FILE_NAME = "history.sqlite3"
-LOG_BYTES = 2**20  # the write-ahead log is folded into the file when it reaches this size
-PAGE_BYTES = 4096
-BUSY_S = 10.0  # for another process that is writing
-NOTICE_S = 24 * 3600  # how long a mended fault is still reported
-SALVAGED_ROWS = 512  # at a time, until damage is met
-MAX_UNREADABLE_ROWS = 20_000  # in a row, after which the rest of a table is given up
+BUSY_S = 10.0  # Another program may hold the file for this long.
+NOTICE_S = 24 * 3600  # A mended fault is reported for this long.
 
 
-class HistoryUnavailableError(RunError):
+class HistoryUnavailableError(UnavailableError):
     """The history cannot be read or written just now."""
-
-
-def is_history(path: Path) -> bool:
-    return (path / FILE_NAME).is_file()
 
 
 class Database:
     """One connection that writes and one that reads, each for one thread at a time.
 
-    With no `folder` it lives in memory. Unless it is `writable`, it changes and mends nothing.
+    Processes take turns by a lock on the folder, so none writes to a file that another is
+    replacing. Unless it is `writable`, a database changes and mends nothing.
     """
 
-    def __init__(self, folder: Path | None, writable: bool = True) -> None:
-        self.path = folder and folder / FILE_NAME
-        self._writable = writable
+    def __init__(self, folder: Path, writable: bool = True) -> None:
+        self.folder, self.path, self.writable = folder, folder / layout.FILE_NAME, writable
         self._writer: sqlite3.Connection | None = None
         self._reader: sqlite3.Connection | None = None
-        self._write_lock = threading.RLock()
-        self._read_lock = threading.RLock() if folder else self._write_lock
+        self._write_lock, self._read_lock = threading.Lock(), threading.RLock()
         self._opened: os.stat_result | None = None
         self._damaged = False
         self._notice, self._notice_s = "", 0.0
@@ -55,107 +45,182 @@ class Database:
         """What went wrong lately, and has been mended."""
         return self._notice if self._notice and time.monotonic() < self._notice_s else None
 
+    @property
+    def is_writing(self) -> bool:
+        """Whether the file is open for writing."""
+        return self._writer is not None
+
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        if self._reader is None:
+        """All that is read in the block is of one moment. Blocks must not be nested."""
+        if self._reader is None or self._damaged:
             self.check()
         with self._read_lock, self._explained():
             if self._reader is None:
                 raise sqlite3.OperationalError("it is closed")
-            yield self._reader
+            with self._reader as connection:
+                connection.execute("BEGIN")
+                yield connection
 
     @contextmanager
     def writing(self, durable: bool = False) -> Iterator[sqlite3.Connection]:
         """A transaction. One that is `durable` outlasts a power cut, and any outlasts a kill."""
-        with self._write_lock:
-            self.check()
-            assert self._writer is not None
-            with self._explained(), self._writer as connection:
-                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                connection.execute("BEGIN IMMEDIATE")
-                yield connection
+        with self.alone() as connection, connection:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def alone(self) -> Iterator[sqlite3.Connection]:
+        """The writing connection, while no other thread or process can change the folder."""
+        with self._write_lock, self._explained():
+            if not self.writable:
+                raise sqlite3.OperationalError("this user may only read it")
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with _locked(self.folder, fcntl.LOCK_EX):
+                yield self._usable_writer()
 
     def check(self) -> None:
         """Open the file if it is not open, and replace it if it has gone or is corrupt."""
-        with self._write_lock:
-            try:
-                self._make_usable()
-            except HistoryUnavailableError:
-                if not (self._damaged and self._writable):
-                    raise
-                self._make_usable()
+        if self.writable:
+            with self.alone():
+                return
+        with self._read_lock, self._explained():
+            if self._damaged:
+                self._disconnect()
+            self._reader = self._reader or self._open_to_read()
 
     def close(self) -> None:
-        with self._write_lock, self._read_lock:
+        with self._write_lock:
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        with self._read_lock:
             for connection in filter(None, (self._reader, self._writer)):
                 with suppress(sqlite3.Error):
                     connection.close()
             self._reader = self._writer = self._opened = None
 
-    def _make_usable(self) -> None:
-        with self._explained():
-            if self.path and self._writable:
-                if self._damaged:
-                    self._replace_damaged(self.path)
-                elif self._opened and not is_open_as(self.path, self._opened):
-                    self._write_again(self.path)
-            if self._writer is None:
+    def _usable_writer(self) -> sqlite3.Connection:
+        if (self.folder / layout.WHOLE_NAME).exists():  # A process was killed at the last step.
+            rebuilding.take_place(self.folder)
+        if self._opened and not is_open_as(self.path, self._opened):
+            if not (self.path.exists() or self._damaged):
+                self._write_again()
+            self._disconnect()  # A backup may have been restored, or a salvage finished.
+            self._damaged = False
+        if self._writer is None and not self._damaged:
+            try:
                 self._open()
+            except sqlite3.DatabaseError as error:
+                if not _is_damage(error):
+                    raise
+                self._damaged = True
+        if self._damaged:
+            self._salvage()
+            self._open()
+        assert self._writer is not None
+        return self._writer
 
     def _open(self) -> None:
-        if self.path and self._writable:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-        writer = self._connect()
-        try:
-            version = writer.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT_VERSION:
-                raise InputError(f"{self.path} has format version {version}, from a newer edge.")
-            if self._writable:
-                _prepare(writer)
-            reader = self._connect() if self.path else writer
-        except BaseException:
-            writer.close()
-            raise
-        self._writer, self._reader = writer, reader
-        self._opened = self.path.stat() if self.path else None
+        with closing(_connect(self.path)) as connection:
+            version = self._version(connection)
+            if version == 0 and (self.folder / layout.COPY_NAME).exists():
+                raise sqlite3.DatabaseError("it is empty")
+            if version == 0:
+                connection.executescript(layout.schema())
+        if version == 1:
+            self._upgrade()
+        writer = _connect(self.path)
+        writer.executescript(f"""
+            PRAGMA journal_mode = WAL;
+            PRAGMA wal_autocheckpoint = {layout.LOG_BYTES // layout.PAGE_BYTES};
+            PRAGMA journal_size_limit = {layout.LOG_BYTES};
+            PRAGMA secure_delete = ON;
+            PRAGMA foreign_keys = ON;""")
+        reader = _connect(self.path)
+        self._version(reader)  # A first read opens the log, while that is surely this file's.
+        self._writer, self._reader, self._opened = writer, reader, self.path.stat()
 
-    def _connect(self) -> sqlite3.Connection:
-        place = self.path.absolute().as_uri() if self.path else "file::memory:"
-        address = place if self._writable else f"{place}?mode=ro"
-        return sqlite3.connect(
-            address, BUSY_S, isolation_level=None, check_same_thread=False, uri=True
-        )
+    def _version(self, connection: sqlite3.Connection) -> int:
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > layout.FORMAT_VERSION:
+            raise InputError(f"{self.path} has format version {version}, from a newer edge.")
+        connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        return version
 
-    def _write_again(self, path: Path) -> None:
-        """A deleted file can still be read through an open connection, so nothing is lost."""
-        assert self._writer is not None
-        if path.exists():  # another has taken its place, as when a backup is restored
-            self.close()
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.partial")
-        try:
-            with closing(sqlite3.connect(partial)) as copy:
-                self._writer.backup(copy)
-            self.close()
-            for ending in ("-wal", "-shm"):
-                Path(f"{path}{ending}").unlink(missing_ok=True)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-        self._tell(f"the history in {path.parent} was deleted, and has been written again")
+    def _upgrade(self) -> None:
+        with closing(_connect(self.path)) as old:
+            try:
+                old.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
+            except sqlite3.OperationalError as error:
+                hint = "Stop any earlier edge that uses it, so that it can be upgraded"
+                raise sqlite3.OperationalError(f"{error}. {hint}") from error
+            try:
+                rows = rebuilding.upgraded_rows(old)
+                rebuilding.write_whole(self.folder, rows, version1.MARK_RESCORED)
+            except (ValueError, OverflowError) as error:
+                raise sqlite3.DatabaseError("a value is damaged") from error
+        rebuilding.take_place(self.folder).unlink()
+        log.info("The history in %s now has format %d.", self.folder, layout.FORMAT_VERSION)
 
-    def _replace_damaged(self, path: Path) -> None:
-        self.close()
-        aside = set_aside(path, "-wal", "-shm")
+    def _salvage(self) -> None:
+        saved = rebuilding.write_whole(self.folder, rebuilding.salvaged_rows(self.folder))
+        self._disconnect()
+        aside = rebuilding.take_place(self.folder)
         self._damaged = False
-        self._open()
-        assert self._writer is not None
-        saved = _salvage(aside, self._writer)
         self._tell(
             f"the history was corrupt. It is set aside as {aside}, and the {saved:,} events that "
             "could be read are in a new one"
         )
+
+    def _write_again(self) -> None:
+        """A deleted file can still be read through an open connection, so nothing is lost."""
+        assert self._writer is not None
+        partial = self.folder / layout.PARTIAL_NAME
+        partial.unlink(missing_ok=True)
+        try:
+            with closing(sqlite3.connect(partial)) as copy:
+                self._writer.backup(copy)
+            for ending in layout.COMPANIONS:
+                Path(f"{self.path}{ending}").unlink(missing_ok=True)
+            partial.replace(self.path)
+        finally:
+            partial.unlink(missing_ok=True)
+        self._tell(f"the history in {self.folder} was deleted, and has been written again")
+
+    def _open_to_read(self) -> sqlite3.Connection:
+        """A file that is damaged, or of an earlier version, is read through a temporary copy."""
+        if not self._damaged:
+            with suppress(sqlite3.DatabaseError):
+                return self._open_sound_file()
+        self._damaged = False
+        copy = _connect(None)
+        saved = rebuilding.fill(copy, rebuilding.salvaged_rows(self.folder))
+        self._tell(
+            f"the history in {self.folder} cannot be opened as it is, but {saved:,} events could "
+            "be read. The next `edge run` or `edge review` mends it"
+        )
+        return copy
+
+    def _open_sound_file(self) -> sqlite3.Connection:
+        with _locked(self.folder, fcntl.LOCK_SH):
+            whole = self.folder / layout.WHOLE_NAME
+            path = whole if whole.exists() else self.path
+            # SQLite reads through a log. Where none can be made, no run is using the file.
+            is_closed = not (Path(f"{path}-wal").exists() or may_write(self.folder))
+            address = f"{path.absolute().as_uri()}?mode=ro&immutable={is_closed:d}"
+            connection = _connect(address)
+            version = self._version(connection)
+        if version == layout.FORMAT_VERSION:
+            return connection
+        with closing(connection):
+            copy = _connect(None)
+            rows = rebuilding.upgraded_rows(connection, ("settings", "models", "events"))
+            rebuilding.fill(copy, rows)
+        copy.execute("ATTACH ? AS old", [address])
+        copy.executescript(version1.BULKY_VIEWS)
+        return copy
 
     def _tell(self, notice: str) -> None:
         self._notice, self._notice_s = notice, time.monotonic() + NOTICE_S
@@ -166,53 +231,32 @@ class Database:
         try:
             yield
         except (sqlite3.DatabaseError, OSError) as error:
-            self._damaged |= type(error) is sqlite3.DatabaseError  # its subclasses are other faults
+            self._damaged |= _is_damage(error)
             cause = getattr(error, "strerror", None) or error
-            raise HistoryUnavailableError(
-                f"The history {self.path or 'in memory'} cannot be used: {cause}."
-            ) from error
+            message = f"The history {self.path} cannot be used: {cause}."
+            raise HistoryUnavailableError(message) from error
 
 
-def _prepare(connection: sqlite3.Connection) -> None:
-    connection.executescript(f"""
-        PRAGMA auto_vacuum = INCREMENTAL;
-        PRAGMA journal_mode = WAL;
-        PRAGMA wal_autocheckpoint = {LOG_BYTES // PAGE_BYTES};
-        PRAGMA journal_size_limit = {LOG_BYTES};
-        PRAGMA foreign_keys = ON;""")
-    if not connection.execute("PRAGMA user_version").fetchone()[0]:
-        schema = (files(__package__) / "schema.sql").read_text(encoding="utf-8")
-        connection.executescript(
-            f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-        )
+def may_write(folder: Path) -> bool:
+    paths = filter(Path.exists, (folder, folder / layout.FILE_NAME))
+    return all(os.access(path, os.W_OK, effective_ids=True) for path in paths)
 
 
-def _salvage(damaged: Path, target: sqlite3.Connection) -> int:
-    """Copy every row that can still be read, and return how many events there were."""
-    with closing(sqlite3.connect(f"{damaged.absolute().as_uri()}?mode=ro", uri=True)) as source:
-        for table in ("settings", "models", "events", "scores", "pictures"):
-            columns = [column[1] for column in target.execute(f"PRAGMA table_info({table})")]
-            insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
-            with target:
-                target.execute("BEGIN IMMEDIATE")
-                for row in _readable_rows(source, table, columns):
-                    with suppress(sqlite3.IntegrityError):  # its event was lost
-                        target.execute(insert, row)
-    return target.execute("SELECT count(*) FROM events").fetchone()[0]
+def _is_damage(error: Exception) -> bool:
+    return type(error) is sqlite3.DatabaseError  # Its subclasses stand for other faults.
 
 
-def _readable_rows(source: sqlite3.Connection, table: str, columns: list[str]) -> Iterator[tuple]:
-    query = f"SELECT rowid, {', '.join(columns)} FROM {table} WHERE rowid > ? LIMIT ?"
-    last, count, failures = 0, SALVAGED_ROWS, 0
-    with suppress(sqlite3.DatabaseError):
-        last = (source.execute(f"SELECT min(rowid) FROM {table}").fetchone()[0] or 1) - 1
-    while failures < MAX_UNREADABLE_ROWS:
-        try:
-            rows = source.execute(query, (last, count)).fetchall()
-        except sqlite3.DatabaseError:
-            last, count, failures = last + (count == 1), 1, failures + 1
-            continue
-        if not rows:
-            return
-        last, count, failures = rows[-1][0], min(2 * count, SALVAGED_ROWS), 0
-        yield from (row[1:] for row in rows)
+def _connect(place: Path | str | None) -> sqlite3.Connection:
+    """To a file, to an address, or with None to a temporary file that goes with the connection."""
+    address = place.absolute().as_uri() if isinstance(place, Path) else place or ""
+    return sqlite3.connect(address, BUSY_S, isolation_level=None, check_same_thread=False, uri=True)
+
+
+@contextmanager
+def _locked(folder: Path, kind: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, kind)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,18 +1,20 @@
 """Events and their arrays as the history's tables hold them. schema.sql describes the columns."""
 
+import hashlib
 import json
-import time
+import os
 import zlib
-from datetime import datetime, timezone
+from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from edge.core.lessons import NOTHING, Observation
-from edge.core.records import UNKNOWN_FROM, Event, iso_time, unit
+from edge.core.records import Event, iso_time, unit
+from edge.store.history.clock import Reading, local_time
 
-DOUBTFUL_BELOW = 0.5  # a decision with less confidence is more likely wrong than right
-LOWEST_SCORE = -1e4  # within float16, and as good as impossible
+LOWEST_SCORE = -1e4  # This is within float16, and as good as impossible.
 HALF = np.dtype("<f2")
 
 
@@ -20,50 +22,81 @@ class EventRow(NamedTuple):
     id: str
     camera: str
     at: float
-    hour: int
+    local: str
     stored_at: float
+    direction: str
     label: str | None
     confidence: float
     doubtful: bool
+    decided_after: int
+    folder: bytes | None
     fields: str
 
 
 class ScoresRow(NamedTuple):
     embedding: bytes
-    centre: bytes
     logits: bytes
     shift: bytes
 
 
-def event_row(event: Event) -> EventRow:
+class Entry(NamedTuple):
+    """An event that is ready to be stored."""
+
+    event: EventRow
+    scores: ScoresRow
+    jpeg: bytes | None
+    clock: Reading
+
+    @classmethod
+    def of(cls, event: Event, jpeg: bytes | None, clock: Reading, revision: int) -> "Entry":
+        """`clock` and the log's `revision` are those of the moment when the event was decided."""
+        empty = np.zeros(0, np.float32)
+        seen = event.observation or Observation(empty, event.logits, empty)
+        row = EventRow(
+            event.id,
+            event.camera,
+            *_times(event, clock.now),
+            stored_at=clock.now,
+            direction=event.direction or "",
+            label=NOTHING if event.is_ignored else event.label,
+            confidence=event.confidence,
+            doubtful=event.needs_review or event.label is None,
+            decided_after=revision,
+            folder=_start_of(event.frame.file),
+            fields=json.dumps(event.to_dict(), separators=(",", ":")),
+        )
+        return cls(row, scores_row(seen), jpeg, clock)
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.event.fields) + sum(map(len, self.scores)) + len(self.jpeg or b"")
+
+
+def _times(event: Event, now: float) -> tuple[float, str]:
     """An event with no date of its own gets its photo's modification time, or the present."""
-    now, frame = time.time(), event.frame
-    moment = frame.taken_at or datetime.fromtimestamp(frame.timestamp if frame.file else now)
-    at = moment.timestamp()
-    hour = int(moment.replace(tzinfo=timezone.utc).timestamp() // 3600)
-    is_odd = event.confidence < DOUBTFUL_BELOW or (event.novelty or 0) >= UNKNOWN_FROM
-    doubtful = event.label is None or (is_odd and not event.is_ignored)
-    label = NOTHING if event.is_ignored else event.label
-    fields = json.dumps(event.to_dict(), separators=(",", ":"))
-    return EventRow(
-        event.id, event.camera, at, hour, now, label, event.confidence, doubtful, fields
-    )
+    if (taken := event.frame.taken_at) is None:
+        at = event.frame.timestamp if event.frame.is_photo else now
+        return at, local_time(at)
+    at = taken.timestamp()
+    if taken.tzinfo is None and datetime.fromtimestamp(at) != taken:
+        # This machine's zone skips that hour for summer time, which must not shuffle a card.
+        at = taken.replace(minute=0, second=0, microsecond=0).timestamp()
+    return at, iso_time(taken)
 
 
-def event_fields(fields: str, at: float, taught_label: str | None) -> dict:
-    """The event as it was announced, with the time that it is filed under and any given label."""
-    event = json.loads(fields)
-    return event | {"at": event.get("taken_at") or local_time(at), "taught_label": taught_label}
+def _start_of(file: str | None) -> bytes | None:
+    return None if file is None or Path(file).is_absolute() else os.fsencode(Path.cwd())
 
 
-def local_time(at: float) -> str:
-    return iso_time(datetime.fromtimestamp(at).astimezone())
+def id_digest(event_id: str) -> int:
+    """63 bits, which take a quarter of the room of the id itself."""
+    return int.from_bytes(hashlib.blake2b(event_id.encode(), digest_size=8).digest(), "big") >> 1
 
 
 def scores_row(seen: Observation) -> ScoresRow:
+    embedding = unit(seen.embedding).astype(HALF).tobytes()
     shift = np.maximum(seen.shift, LOWEST_SCORE).astype(HALF).tobytes()
-    vectors = (values.astype(HALF).tobytes() for values in (unit(seen.embedding), seen.centre))
-    return ScoresRow(*vectors, pack_logits(seen.logits), zlib.compress(shift, 1))  # type: ignore[call-arg]
+    return ScoresRow(embedding, pack_logits(seen.logits), zlib.compress(shift, 1))
 
 
 def pack_logits(logits: np.ndarray) -> bytes:
@@ -75,7 +108,14 @@ def unpack(values: bytes) -> np.ndarray:
     return np.frombuffer(values, HALF).astype(np.float32)
 
 
-def observation(row: ScoresRow, decided: str | None) -> Observation:
-    arrays = row.embedding, row.logits, zlib.decompress(row.shift), row.centre
-    embedding, logits, shift, centre = map(unpack, arrays)
-    return Observation(embedding, logits, shift, centre, decided)
+def observation(
+    decided: str | None, embedding: bytes | None, logits: bytes, shift: bytes
+) -> Observation | None:
+    """None if the model gave no embedding, has not seen the event, or its scores are damaged."""
+    if not embedding:
+        return None
+    try:
+        arrays = unpack(embedding), unpack(logits), unpack(zlib.decompress(shift))
+    except zlib.error:
+        return None
+    return Observation(*arrays, decided=decided)

@@ -1,8 +1,4 @@
-"""A history's named events, in place of labelled photos or a truth file.
-
-People name mistakes more often than right decisions. So where a model is to be measured, mistakes
-are drawn at random until their share is that which is expected among all events.
-"""
+"""A history as data for training, calibrating and evaluating."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -15,23 +11,97 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image
 
+from edge.core.classes import Naming
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
-from edge.store.history import queries, rows
-from edge.store.history.database import is_history
+from edge.store.history import classes, models, queries, rows
+from edge.store.history import log as history_log
 from edge.store.history.history import History
+from edge.store.history.layout import is_history
+from edge.store.history.models import Model
 from edge.store.scores import UNKNOWN, ScoreSet
 
 log = logging.getLogger(__name__)
 
-MAX_SCORES = 2**26  # of the newest events are replayed
+MAX_NUMBERS = 2**26  # A stream holds the newest events' scores and embeddings up to this many.
+
+
+class Seen(NamedTuple):
+    """An event as the model saw it."""
+
+    id: str
+    camera: str
+    at: float
+    is_apart: bool  # It is a photo or a visit, and no ungated frame, of which many show one thing.
+    logits: np.ndarray  # Their largest has been subtracted, and they were rounded to float16.
+    embedding: np.ndarray  # It is empty if the model gave none.
+    name: str | None  # A person gave this.
+
+
+class Stream(NamedTuple):
+    model: Model
+    naming: Naming  # This brings the model's labels to the present names.
+    total: int  # The history has this many events, of which `events` may be a part.
+    events: list[Seen]
 
 
 class Named(NamedTuple):
     id: str
     label: str
-    at: float
+    local: str
     was_right: bool
+
+
+def stream(path: Path) -> Stream:
+    """The events that the last model decided, oldest first.
+
+    Those that it only scored again later are left out, since it may have been trained on them.
+    """
+    with closing(History.existing(path)) as history:
+        model = history.model
+        with history.database.reading() as connection:
+            naming = classes.present_naming(connection, model)
+            (total,) = connection.execute(
+                "SELECT count(*) FROM events WHERE NOT imported"
+            ).fetchone()
+            found = connection.execute(
+                """SELECT id, camera, at, json_extract(fields, '$.file') IS NOT NULL
+                    OR json_extract(fields, '$.began') != json_extract(fields, '$.time'),
+                    logits, embedding, taught_label
+                FROM events CROSS JOIN scores USING (seq)
+                WHERE model = ? AND NOT rescored AND NOT imported ORDER BY at DESC, seq DESC""",
+                [model.identity],
+            )
+            events, numbers = [], 0
+            for *known, is_apart, logits, embedding, name in found:
+                seen = Seen(
+                    *known, bool(is_apart), rows.unpack(logits), rows.unpack(embedding), name
+                )
+                numbers += len(seen.logits) + len(seen.embedding)
+                if numbers > MAX_NUMBERS:
+                    break
+                events.append(seen)
+    return Stream(model, naming, total, events[::-1])
+
+
+def retired_classes(path: Path) -> frozenset[str]:
+    with closing(History.existing(path)) as history, history.database.reading() as connection:
+        return frozenset(history_log.retired_classes(connection))
+
+
+def write_named_crops(path: Path, folder: Path) -> dict[Path, str]:
+    """Every named crop as a photo in `folder`, with its label, but none of a retired class."""
+    retired = retired_classes(path)
+    with closing(History.existing(path)) as history:
+        events = [event for event in _named(history) if event.label not in retired]
+        crops = {_write_crop(history, event, folder): event.label for event in events}
+    if mistakes := sum(not event.was_right for event in events):
+        log.info(
+            "%d of the %d named events are corrections. Those are the hard cases, so the "
+            "accuracy on all that passes should be higher than the figure below.",
+            *(mistakes, len(events)),
+        )
+    return {crop: label for crop, label in crops.items() if crop}
 
 
 @contextmanager
@@ -47,76 +117,21 @@ def as_photos(path: Path, labels: Sequence[str]) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def write_named_crops(path: Path, folder: Path) -> dict[Path, str]:
-    """Every named crop as a photo in `folder`, with its label."""
-    with closing(History.existing(path)) as history:
-        events = _named(history)
-        crops = {_write_crop(history, event, folder): event.label for event in events}
-    if mistakes := sum(not event.was_right for event in events):
-        log.info(
-            "%d of the %d named events are corrections. Those are the hard cases, so the "
-            "accuracy on all that passes should be higher than the figure below.",
-            *(mistakes, len(events)),
-        )
-    return {crop: label for crop, label in crops.items() if crop}
-
-
-def as_scores(path: Path) -> ScoreSet:
-    """The stream that the last model saw, as a recording whose named events have labels."""
-    with closing(History.existing(path)) as history:
-        model = history.model
-        if not model.labels:
-            raise InputError(f"The model of {path} has no classes of its own, so it has no scores.")
-        with history.database.reading() as connection:
-            found = connection.execute(
-                """SELECT id, camera, at, logits, fields LIKE '%"file":%'
-                    OR json_extract(fields, '$.began') != json_extract(fields, '$.time')
-                FROM events CROSS JOIN scores USING (seq)
-                WHERE model = ? ORDER BY at DESC LIMIT ?""",
-                (model.identity, MAX_SCORES // len(model.labels)),
-            ).fetchall()[::-1]
-        if not found:
-            raise InputError(f"{path} has no events.")
-        truth = _truth(history, model.names) if _any_named(history) else {}
-    ids, cameras, times, logits, are_apart = zip(*found, strict=True)
-    return ScoreSet(
-        rows.unpack(b"".join(logits)).reshape(len(found), -1),
-        model.labels,
-        labels=np.array([truth.get(key, UNKNOWN) for key in ids]),
-        times=np.array(times),
-        timestamps=np.array(times),
-        cameras=np.array(cameras),
-        digests=np.array(ids) if any(are_apart) else None,  # ungated frames show one visit often
-        calibration=model.calibration,
-        tracker=model.tracker,
-    )
-
-
-def truth_of(path: Path, scores: ScoreSet) -> np.ndarray:
-    """The label of each row of a recording that was made in the same run as the history."""
-    with closing(History.existing(path)) as history:
-        truth = _truth(history, ClassNames(scores.classes))
-        with history.database.reading() as connection:
-            query = """SELECT id, logits FROM events CROSS JOIN scores USING (seq)
-                WHERE taught_label IS NOT NULL"""
-            by_logits = {
-                packed: truth.get(key, UNKNOWN) for key, packed in connection.execute(query)
-            }
-    labels = np.array([by_logits.get(rows.pack_logits(row), UNKNOWN) for row in scores.logits])
-    if (labels == UNKNOWN).all():
-        raise InputError(f"None of the named events in {path} is in this recording.")
-    return labels
-
-
 def fair_sample(history: History, names: ClassNames) -> list[Named]:
-    """The named events of the model's classes, with no more mistakes than their true share.
+    """The named events of a model's classes, by its labels, with their true share of mistakes.
 
+    People name mistakes more often than right decisions, so some of those are left out at random.
     An event that nobody named is taken to be wrong as often as its confidence says.
     """
-    named = _named(history)
+    model = history.model
     with history.database.reading() as connection:
-        query = "SELECT count(*), total(1 - confidence) FROM events WHERE taught_label IS NULL"
+        query = """SELECT count(*), total(1 - confidence) FROM events
+            WHERE taught_label IS NULL AND NOT imported"""
         unnamed, doubt = connection.execute(query).fetchone()
+        renamed = models.renamed_labels(connection, model)
+    is_same_model = tuple(model.labels) == names.labels
+    own = {name: label for label, name in renamed.items()} if is_same_model else {}
+    named = [event._replace(label=own.get(event.label, event.label)) for event in _named(history)]
     usable = [event for event in named if len(names.matches(event.label)) == 1]
     if len(usable) < len(named):
         log.info(
@@ -143,17 +158,46 @@ def fair_sample(history: History, names: ClassNames) -> list[Named]:
     return usable
 
 
-def _truth(history: History, names: ClassNames) -> dict[str, int]:
-    return {event.id: names.find(event.label) for event in fair_sample(history, names)}
+def as_scores(path: Path) -> ScoreSet:
+    model, _, _, events = stream(path)
+    if not model.labels:
+        raise InputError(f"The model of {path} has no classes of its own, so it has no scores.")
+    if not events:
+        raise InputError(f"{path} has no events.")
+    truth = _truth(path, ClassNames(model.labels)) if any(x.name for x in events) else {}
+    ids, cameras, times, are_apart, logits, _, _ = map(list, zip(*events, strict=True))
+    return ScoreSet(
+        np.array(logits),
+        model.labels,
+        labels=np.array([truth.get(key, UNKNOWN) for key in ids]),
+        times=np.array(times),
+        timestamps=np.array(times),
+        cameras=np.array(cameras),
+        digests=np.array(ids) if any(are_apart) else None,
+        calibration=model.calibration,
+        tracker=model.tracker,
+    )
 
 
-def _any_named(history: History) -> bool:
-    return bool(queries.names(history)["taught"])
+def truth_of(path: Path, scores: ScoreSet) -> np.ndarray:
+    truth = _truth(path, ClassNames(scores.classes))
+    by_logits = {
+        rows.pack_logits(x.logits): truth.get(x.id, UNKNOWN) for x in stream(path).events if x.name
+    }
+    labels = np.array([by_logits.get(rows.pack_logits(row), UNKNOWN) for row in scores.logits])
+    if (labels == UNKNOWN).all():
+        raise InputError(f"None of the named events in {path} is in this recording.")
+    return labels
+
+
+def _truth(path: Path, names: ClassNames) -> dict[str, int]:
+    with closing(History.existing(path)) as history:
+        return {event.id: names.find(event.label) for event in fair_sample(history, names)}
 
 
 def _named(history: History) -> list[Named]:
     with history.database.reading() as connection:
-        query = """SELECT id, taught_label, at, taught_label IS label FROM events
+        query = """SELECT id, taught_label, local, taught_label IS label FROM events
             WHERE taught_label IS NOT NULL ORDER BY seq"""
         named = [Named(*row) for row in connection.execute(query)]
     if not named:
@@ -166,7 +210,7 @@ def _write_crop(history: History, event: Named, folder: Path) -> Path | None:
     if (jpeg := queries.picture(history, event.id)) is None:
         return None
     exif = Image.Exif()
-    exif[ExifTags.Base.DateTime] = datetime.fromtimestamp(event.at).strftime("%Y:%m:%d %H:%M:%S")
+    exif[ExifTags.Base.DateTime] = datetime.fromisoformat(event.local).strftime("%Y:%m:%d %H:%M:%S")
     segment = b"\xff\xe1" + (len(exif.tobytes()) + 2).to_bytes(2, "big") + exif.tobytes()
     folder.mkdir(exist_ok=True)
     (path := folder / f"{event.id}.jpg").write_bytes(jpeg[:2] + segment + jpeg[2:])
