@@ -165,7 +165,7 @@ def confusion(findings: Findings, most: int, rejects: bool) -> Table:
     title = _scoped(f"Confusion matrix with {'rejects' if rejects else findings.method}", findings)
     note = ""
     if (present := sum(each.count > 0 for each in findings.classes)) > most:
-        note = f"These are the {most} most confused of {present:,} classes. --json has them all."
+        note = f"These are the {most} most confused of {present:,} classes. The JSON has them all."
     # The root lets a rare confusion show beside the right decisions.
     shades = ((shown.counts / shown.counts.sum(axis=0)) ** 0.5).tolist()
     return Table(title, ("decided \\ true", *shown.true), rows, note, shades=shades)
