@@ -62,6 +62,13 @@ def test_the_reject_curve_starts_at_the_control_and_each_point_is_a_recount():
         assert point.error == pytest.approx(1 - decisions.right[kept].mean())
 
 
+def test_the_interval_covers_the_luck_of_one_order():
+    lucky, unlucky = (decisions_of(simulated(np.arange(400) % 5, 5, 0, s)) for s in (2, 1.2))
+    error = Decisions.joined([lucky, unlucky]).error
+    assert error.low < lucky.error.value < unlucky.error.value < error.high
+    assert vars(Decisions.joined([lucky, lucky]).error) == pytest.approx(vars(lucky.error))
+
+
 def test_what_the_device_always_rejects_is_rejected_at_every_threshold():
     decisions = decisions_of(simulated(np.arange(500) % CLASSES, CLASSES))
     decisions.blank[np.argsort(-decisions.confidence)[:100]] = True

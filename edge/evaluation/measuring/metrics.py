@@ -54,7 +54,11 @@ class Decisions:
 
     @property
     def error(self) -> Rate:
-        return rate(~self.right, self.units, self.unnamed)
+        """Where the same photos came in several orders, its interval covers the luck of one."""
+        error = rate(~self.right, self.units, self.unnamed)
+        if not np.isin(self.units, self.units[self.splits == 0]).all():
+            return error
+        return error.widened(spread(self) or 0)
 
     def against(self, control: "Decisions") -> Comparison:
         """An unnamed event that was not replayed is taken to be one on which the two differ."""

@@ -4,6 +4,7 @@ A unit has several rows if its visit lasted several frames, or if several splits
 """
 
 from dataclasses import dataclass
+from math import hypot
 
 import numpy as np
 from scipy import stats
@@ -19,6 +20,11 @@ class Rate:
     value: float
     low: float
     high: float
+
+    def widened(self, deviation: float) -> "Rate":
+        """Allows for another source of chance, which has this standard deviation."""
+        below, above = (hypot(end - self.value, Z * deviation) for end in (self.low, self.high))
+        return Rate(self.value, max(self.value - below, 0), min(self.value + above, 1))
 
 
 @dataclass(frozen=True)

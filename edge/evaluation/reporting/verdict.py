@@ -108,6 +108,7 @@ def _summary(found: Findings, change: Comparison) -> str:
     if not change.is_significant:
         is_slight = max(-change.low, change.high) < SLIGHT
         sentences.append("Any effect here is slight." if is_slight else _more_data(found, change))
+    sentences.append(f"Expect {accuracy_range(adapted.error)} from a run on others like them.")
     if found.lessons_gain:
         sentences.append(
             f"With the lessons as well, it is {percent(found.methods[LESSONS].accuracy)}, a "

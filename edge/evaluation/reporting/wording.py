@@ -26,7 +26,7 @@ def bounds(rate: Rate) -> str:
 
 
 def accuracy_range(error: Rate) -> str:
-    """Rounded outwards to whole points, since it is many points wide."""
+    """Rounded outwards to whole points."""
     return f"{math.floor(100 * (1 - error.high))} to {math.ceil(100 * (1 - error.low))} %"
 
 
