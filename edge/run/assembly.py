@@ -25,6 +25,7 @@ from edge.run.monitor import Monitor
 from edge.run.outputs import RunFacts, open_outputs, pixels_needed
 from edge.run.pipeline import Pipeline
 from edge.store.state import StateFolder
+from edge.video.folder import IsStored
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +36,20 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
 
     Whatever is quick to check comes before the engine, which may take minutes to build.
     """
+    history: Recorder | None = None
+
+    def is_stored(event_id: str) -> bool:
+        """These outputs describe this run, so with any of them all is decided again."""
+        if history is None or config.output or config.record or config.snapshots or config.video:
+            return False
+        return history.holds(event_id)
+
     with ExitStack() as resources:
         solver = resources.enter_context(ThreadPoolExecutor(1, "solver"))
         try:
             classifier = Classifier.open(config.model)
             learner = classifier.new_learner()
-            cameras = list(_cameras(config, classifier, learner, solver, resources))
+            cameras = list(_cameras(config, classifier, learner, solver, is_stored, resources))
         except PermissionError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
         for _, check in preflight.checks(config):
@@ -82,15 +91,17 @@ def _cameras(
     classifier: Classifier,
     learner: Learner,
     solver: Executor,
+    is_stored: IsStored,
     resources: ExitStack,
 ) -> Iterator[Camera]:
-    preprocessing = classifier.folder.preprocessing
+    preprocessing, pixels = classifier.folder.preprocessing, pixels_needed(config)
     for name, settings in config.all_cameras.items():
-        source = resources.enter_context(closing(open_camera_source(settings, preprocessing)))
+        source = open_camera_source(settings, preprocessing, name, is_stored)
+        resources.callback(source.close)
         # A live solve runs beside the loop. A recorded one runs in line, so that two runs agree.
         executor = solver if source.live else None
         decider = make_decider(config.tracker, classifier, executor, learner=learner)
-        yield Camera(name, source, decider, preprocessing, settings, pixels_needed(config))
+        yield Camera(name, source, decider, preprocessing, settings, pixels, is_stored)
 
 
 def _open_state(config: RunConfig, identity: str, resources: ExitStack) -> StateFolder | None:
@@ -117,8 +128,6 @@ def _open_history(
     loop = cameras[0].decider.learner, pipeline.backend, pipeline.commands
     is_live = not _all_recorded(cameras)
     recorder = Recorder.for_run(config.history, config.tracker, classifier, *loop, is_live)
-    for camera in cameras:
-        camera.is_stored = None if camera.source.live else recorder.holds
     return resources.enter_context(closing(recorder))
 
 
