@@ -124,7 +124,3 @@ def _shot(path: Path) -> Shot:
             return Shot(path, video.capture, video.duration_s)
     except InputError:
         return Shot(path, Capture(), 0.0)
-
-
-def event_id(camera: str, frame: Frame) -> str:
-    return content_id(camera, "", str(frame.id).encode())
