@@ -73,8 +73,8 @@ def run(classes: int, method: str, window: Span, traced: bool) -> tuple[float, f
 def frame_ms(model: Path) -> float:
     """The median wall time of the model on one frame."""
     from edge.classifier import Classifier
-    from edge.core.protocols import infer
     from edge.core.records import Fusion
+    from edge.runtime.driver import infer
 
     classifier = Classifier.open(model)
     size = classifier.folder.preprocessing

@@ -1,12 +1,14 @@
 """Checks on the arrays that callers and saved files hand to the tracker."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edge.core.errors import InputError
+from edge.core.limits import MAX_CLASSES
 
 Arrays = dict[str, np.ndarray]
 
@@ -95,3 +97,41 @@ class Saved:
     def require(self, holds: bool | np.bool_, key: str) -> None:
         if not holds:
             raise InputError(f"{self._name} is damaged: its {key!r} does not fit the rest.")
+
+
+class SavedTracker(Saved):
+    """A tracker's saved arrays, read for a list of classes that may since have changed.
+
+    `sources` gives each class's index when they were saved, or −1 for a class that is new.
+    """
+
+    def __init__(
+        self, arrays: Mapping[str, np.ndarray], newest_version: int, sources: Sequence[int] | None
+    ) -> None:
+        super().__init__(arrays, "The tracker's state", newest_version)
+        self._saved_classes = self.count("num_classes", high=MAX_CLASSES)
+        self._sources = np.arange(self._saved_classes) if sources is None else np.array(sources)
+        self.require(self._sources.max(initial=0) < self._saved_classes, "num_classes")
+        self.num_classes = len(self._sources)
+        kept = np.flatnonzero(self._sources >= 0)
+        self._targets = np.full(self._saved_classes, -1)
+        self._targets[self._sources[kept]] = kept
+
+    def by_class(
+        self, key: str, *shape: int | None, low: float = 0.0, high: float = 1e18, new: float = 0.0
+    ) -> np.ndarray:
+        """An array with one more axis than `shape`, over the classes. A new class gets `new`."""
+        array = self.array(key, *shape, self._saved_classes, low=low, high=high)
+        return np.where(self._sources >= 0, array[..., self._sources], new)
+
+    def classes(self, key: str, *shape: int | None) -> np.ndarray:
+        """An array of class indices, with −1 for a class that has gone."""
+        return self._targets[self.array(key, *shape, high=self._saved_classes - 1).astype(np.intp)]
+
+
+class Saving(Protocol):
+    """A part of a tracker. It alone knows the keys under which it saves what it has learnt."""
+
+    def to_arrays(self) -> Arrays: ...
+
+    def restore(self, saved: SavedTracker) -> None: ...

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from edge.priors.calibration import Calibration
-from edge.priors.checks import Arrays, Saved
+from edge.priors.checks import Arrays, SavedTracker
 from edge.priors.rules import Site
 from edge.priors.schedule import Problem
 from edge.priors.window import Window
@@ -23,6 +23,7 @@ class Estimate:
     state: State
     memory: float
     trust: float
+    leader: str = "training prior"  # This estimate has the most weight.
     uneven_training: bool = False  # the logits seem to hold the shift already
 
 
@@ -42,8 +43,16 @@ class Method:
     def set_up(self) -> None:
         """Make whatever the method keeps."""
 
-    def learn(self, scores: np.ndarray, gap_s: float) -> None:
-        """Take in the unadapted scores of the window's newest decision, `gap_s` after the last."""
+    def admits(self, scores: np.ndarray, gap_s: float) -> bool:
+        """Whether to count a picture with these unadapted scores, `gap_s` after the last one."""
+        return True
+
+    def learn(self, scores: np.ndarray) -> None:
+        """Take in the picture that was just admitted, which is the window's newest decision."""
+
+    def least_between_solves(self) -> int:
+        """How many decisions must come or go before another solve is worth its cost."""
+        return 1
 
     def problem(self) -> Problem | None:
         """The scheduled solve for the window as it is now, if the method has one."""
@@ -65,8 +74,8 @@ class Method:
             return {}
         return {"solution": self.solution.copy(), "solved": np.array(self.solved_decisions)}
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedTracker) -> None:
         """Take what fits from any method's saved state. The window is restored already."""
         if "solution" in saved:
-            self.solution = saved.array("solution", len(self.site.neutral), high=1.001)
+            self.solution = saved.by_class("solution", high=1.001)
             self.solved_decisions = saved.count("solved")

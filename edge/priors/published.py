@@ -6,7 +6,7 @@ import numpy as np
 
 from edge.core.errors import InputError
 from edge.priors import estimators
-from edge.priors.checks import Arrays, Saved
+from edge.priors.checks import Arrays, SavedTracker
 from edge.priors.method import Estimate, Method
 from edge.priors.rules import START_DECISIONS
 from edge.priors.scaling import softmax
@@ -17,6 +17,8 @@ from edge.priors.solver import QpSolver
 
 class Published(Method):
     """Adds to a solve only the floor and the user's starting prior."""
+
+    name: str  # The status calls its estimate this.
 
     def accept(self, solution: np.ndarray | None) -> None:
         if solution is not None and (start := self._start()) is not None:
@@ -32,7 +34,9 @@ class Published(Method):
         if self.solution is None:
             self.estimate = Estimate(prior, shift, "warming up", 0, trust)
         else:
-            self.estimate = Estimate(prior, shift, "adapting", self.solved_decisions, trust)
+            self.estimate = Estimate(
+                prior, shift, "adapting", self.solved_decisions, trust, self.name
+            )
 
     def _start(self) -> np.ndarray | None:
         """The starting prior, until the window has moved on."""
@@ -44,12 +48,16 @@ class Published(Method):
 
 
 class Naive(Published):
+    name = "counts"
+
     def problem(self) -> Problem:
         confusion = self.calibration.confusion if self.calibration else None
         return partial(estimators.naive, self.window.histogram(), confusion)
 
 
 class Inverse(Published):
+    name = "inverse"
+
     def set_up(self) -> None:
         if self.calibration is None:
             raise InputError(
@@ -63,6 +71,8 @@ class Inverse(Published):
 
 
 class Qp(Inverse):
+    name = "solver"
+
     def set_up(self) -> None:
         super().set_up()
         self._solver = QpSolver(self._confusion)
@@ -72,10 +82,12 @@ class Qp(Inverse):
 
 
 class Em(Published):
+    name = "em"
+
     def set_up(self) -> None:
         self._scores = ScoreLog(self.window)
 
-    def learn(self, scores: np.ndarray, gap_s: float) -> None:
+    def learn(self, scores: np.ndarray) -> None:
         self._scores.add(softmax(scores))
 
     def problem(self) -> Problem:
@@ -85,6 +97,6 @@ class Em(Published):
     def to_arrays(self) -> Arrays:
         return super().to_arrays() | self._scores.to_arrays()
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedTracker) -> None:
         super().restore(saved)
         self._scores.restore(saved)

@@ -28,13 +28,14 @@ class Schedule:
         self._first = self._end = 0  # the window as the last solve saw it
         self._started_s = 0.0
 
-    def due(self, time_s: float) -> bool:
-        added, dropped = self._window.end - self._end, self._window.first - self._first
-        if self._running is not None or not len(self._window) or not (added or dropped):
+    def due(self, time_s: float, least_decisions: int) -> bool:
+        # Time alone can drop decisions.
+        changed = max(self._window.end - self._end, self._window.first - self._first)
+        if changed < least_decisions or self._running is not None or not len(self._window):
             return False
         if self._every.decisions is None:
             return time_s - self._started_s >= (self._every.duration_s or 0)
-        return max(added, dropped) >= self._every.decisions  # time alone can drop decisions
+        return changed >= self._every.decisions
 
     def start(self, problem: Problem, time_s: float) -> None:
         self._first, self._end, self._started_s = self._window.first, self._window.end, time_s

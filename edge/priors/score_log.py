@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from edge.priors.checks import Arrays, Saved
+from edge.priors.checks import Arrays, SavedTracker
 from edge.priors.window import Window
 
 # 16 MB. Whole rows fit while window × classes is below it; past it each keeps its largest scores.
@@ -54,15 +54,17 @@ class ScoreLog:
         rows = np.concatenate([*self._blocks, np.zeros((0, self._width), ENTRY)])[self._live_rows()]
         return {f"scores_{field}": rows[field].copy() for field in ("index", "probability")}
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedTracker) -> None:
         """Decisions that another method saved, without their scores, count as certain."""
         indices = self._window.classes()[:, None]
         probabilities = np.ones(indices.shape)
         if "scores_index" in saved:
-            indices = saved.array("scores_index", None, None, high=self._num_classes - 1)
+            indices = saved.classes("scores_index", None, None)
             probabilities = saved.array("scores_probability", *indices.shape, high=1)
+            probabilities = probabilities * (indices >= 0)
+            known = probabilities.any(axis=1)
+            indices, probabilities = np.maximum(indices[known], 0), probabilities[known]
             saved.require(len(indices) >= len(self._window), "scores_index")
-            saved.require(probabilities.any(axis=1).all(), "scores_probability")
         for number in range(len(indices) - len(self._window), len(indices)):
             kept = np.sort(np.argsort(probabilities[number])[-self._width :])
             row = self._next_row()[: len(kept)]

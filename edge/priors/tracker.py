@@ -1,7 +1,7 @@
 """Learning a site's mix of classes from a classifier's scores."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,18 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge.core.errors import InputError, suggest
-from edge.core.limits import MAX_CLASSES, MAX_WINDOW_DECISIONS
+from edge.core.limits import MAX_CLASSES, MAX_WINDOW_DECISIONS, MAX_WINDOW_S
 from edge.core.records import TrackerStatus
 from edge.core.span import Span
 from edge.priors import METHODS
 from edge.priors.auto import Auto
 from edge.priors.calibration import Calibration
-from edge.priors.checks import Arrays, Saved, numbers
+from edge.priors.checks import Arrays, SavedTracker, numbers
 from edge.priors.clock import Clock
 from edge.priors.method import Estimate, Method
 from edge.priors.published import Em, Inverse, Naive, Qp
 from edge.priors.rules import ClassRules, Site
-from edge.priors.scaling import softmax
 from edge.priors.schedule import Schedule
 from edge.priors.window import Window
 
@@ -98,6 +97,8 @@ class PriorTracker:
         self._calibration, self._floor = calibration, floor
         self._capacity, self._executor = int(capacity), executor
         self._clock, self._window, self._schedule, self._method = self._new_parts()
+        self._skipped = 0  # These pictures were decided, but the method did not count them.
+        self._seen_s = -MAX_WINDOW_S  # The last picture came at this time on the clock.
         self._applied: Estimate | None = None
         self._publish()
 
@@ -113,13 +114,24 @@ class PriorTracker:
 
     @property
     def status(self) -> TrackerStatus:
-        return self._status
+        estimate = self._method.estimate
+        return TrackerStatus(
+            estimate.state,
+            float(estimate.memory),
+            float(estimate.trust),
+            self._window.end + self._skipped,
+            self._schedule.solves,
+            self._schedule.failures,
+            bool(estimate.uneven_training),
+            estimate.leader,
+        )
 
     @property
     def revision(self) -> tuple[int, int, float]:
         """Changes whenever a saved copy goes out of date, which the passing of time can cause."""
         is_ageing = self.window.duration_s and len(self._window)
-        return self._window.first, self._window.end, self._clock.elapsed_s if is_ageing else 0.0
+        decisions = self._window.end + self._skipped
+        return self._window.first, decisions, self._clock.elapsed_s if is_ageing else 0.0
 
     def step(self, logits: ArrayLike, time_s: float | None = None) -> Decision:
         """Decide under the present prior, then learn from the scores."""
@@ -162,20 +174,29 @@ class PriorTracker:
             "version": np.array(FORMAT_VERSION),
             "num_classes": np.array(self.num_classes),
             "method": np.array(METHODS.index(self.method)),
+            "skipped": np.array(self._skipped),
+            "seen_s": np.array(self._seen_s),
         }
         for part in (self._clock, self._window, self._schedule, self._method):
             arrays |= part.to_arrays()
         return arrays
 
-    def restore(self, arrays: Mapping[str, np.ndarray], time_s: float | None = None) -> None:
+    def restore(
+        self,
+        arrays: Mapping[str, np.ndarray],
+        time_s: float | None = None,
+        *,
+        sources: Sequence[int] | None = None,
+    ) -> None:
         """Carry on from `to_arrays`, keeping what fits this tracker's window and method.
 
-        With `time_s`, the saved history ends at that moment, as after a restart on another clock.
+        With `time_s`, the saved stream ends at that moment, as after a restart on another clock.
+        If the classes have changed, `sources` gives each one's saved index, or −1 if it is new.
         """
-        saved = Saved(arrays, "The tracker's state", FORMAT_VERSION)
-        if (saved_classes := saved.count("num_classes")) != self.num_classes:
+        saved = SavedTracker(arrays, FORMAT_VERSION, sources)
+        if saved.num_classes != self.num_classes:
             raise InputError(
-                f"The tracker's state has {saved_classes} classes, not {self.num_classes}."
+                f"The tracker's state has {saved.num_classes} classes, not {self.num_classes}."
             )
         clock, window, schedule, method = self._new_parts()
         clock.restore(saved, time_s)
@@ -185,7 +206,11 @@ class PriorTracker:
         method.restore(saved)
         whole = len(window) == len(saved.array("window_classes", None))
         unchanged = whole and saved.count("method") == METHODS.index(self.method)
+        skipped, seen_s = 0, -MAX_WINDOW_S
+        if "skipped" in saved:
+            skipped, seen_s = saved.count("skipped"), saved.number("seen_s", low=-MAX_WINDOW_S)
         self._clock, self._window, self._schedule, self._method = clock, window, schedule, method
+        self._skipped, self._seen_s = skipped, seen_s
         if not unchanged:
             method.accept(None)
             self._solve()
@@ -201,7 +226,7 @@ class PriorTracker:
         logits = numbers(logits, "The logits")
         if logits.shape not in ((self.num_classes,), (1, self.num_classes)):
             raise InputError(f"Expected {self.num_classes} logits, not the shape {logits.shape}.")
-        return logits.astype(np.float64).ravel()
+        return logits.astype(np.float64, copy=False).ravel()
 
     def _pass_time(self, time_s: float | None) -> None:
         if time_s is None:
@@ -222,16 +247,20 @@ class PriorTracker:
     def _learn(self, logits: np.ndarray, time_s: float | None) -> int:
         scores = self._unadapted(logits)
         raw_index = int(scores.argmax())
-        gap_s = math.inf if time_s is None else self._clock.elapsed_s - self._window.latest_s
-        self._window.add(raw_index, self._clock.elapsed_s)
-        self._method.learn(scores, gap_s)
+        gap_s = math.inf if time_s is None else self._clock.elapsed_s - self._seen_s
+        self._seen_s = self._clock.elapsed_s
+        if self._method.admits(scores, gap_s):
+            self._window.add(raw_index, self._clock.elapsed_s)
+            self._method.learn(scores)
+        else:
+            self._skipped += 1
         self._solve_if_due()
         self._publish()
         return raw_index
 
     def _solve_if_due(self) -> None:
         self._collect()
-        if self._schedule.due(self._clock.elapsed_s):
+        if self._schedule.due(self._clock.elapsed_s, self._method.least_between_solves()):
             self._solve()
 
     def _solve(self) -> None:
@@ -254,15 +283,6 @@ class PriorTracker:
             if self._applied is None or (log_prior != self._log_prior).any():
                 self._log_prior: np.ndarray = log_prior
             self._applied, self._prior = estimate, estimate.prior
-        self._status = TrackerStatus(
-            estimate.state,
-            float(estimate.memory),
-            float(estimate.trust),
-            self._window.end,
-            self._schedule.solves,
-            self._schedule.failures,
-            bool(estimate.uneven_training),
-        )
 
 
 def _is_blank(scores: np.ndarray) -> bool:
@@ -273,11 +293,13 @@ def _is_blank(scores: np.ndarray) -> bool:
 
 def rank(fused: np.ndarray) -> Ranking:
     """The top few classes, best first. A tie goes to the lower index, as in the engine."""
-    confidences, left, best = softmax(fused), fused.copy(), []
+    left, top = fused - fused[fused.argmax()], []
+    total = float(np.exp(left).sum())
     for _ in range(min(TOP_CLASSES, len(fused))):
-        best.append(int(left.argmax()))
-        left[best[-1]] = -np.inf
-    return tuple((index, float(confidences[index])) for index in best)
+        index = int(left.argmax())
+        top.append((index, math.exp(left[index]) / total))
+        left[index] = -np.inf
+    return tuple(top)
 
 
 def _span(name: str, value: int | str | Span) -> Span:

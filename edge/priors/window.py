@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge.core.span import Span
-from edge.priors.checks import Arrays, Saved
+from edge.priors.checks import Arrays, SavedTracker
 
 
 class Window:
@@ -22,11 +22,6 @@ class Window:
 
     def __len__(self) -> int:
         return self.end - self.first
-
-    @property
-    def latest_s(self) -> float:
-        """When the newest decision was made."""
-        return self._times_s[(self.end - 1) % self.capacity] if len(self) else -np.inf
 
     def add(self, index: int, time_s: float) -> None:
         if len(self) == self.capacity:
@@ -58,12 +53,13 @@ class Window:
             "window_times_s": self._times_s[self._slots()],
         }
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedTracker) -> None:
         """Keep the newest of the saved decisions, as many as fit."""
-        classes = saved.array("window_classes", None, high=len(self.counts) - 1)
+        classes = saved.classes("window_classes", None)
         times_s = saved.array("window_times_s", len(classes), high=saved.number("elapsed_s"))
         self.end = saved.count("decisions")
         saved.require(len(classes) <= self.end, "decisions")
+        classes, times_s = classes[classes >= 0], times_s[classes >= 0]
         self.first = self.end - min(len(classes), self.capacity)
         self._classes[self._slots()] = classes[-self.capacity :]
         self._times_s[self._slots()] = times_s[-self.capacity :]

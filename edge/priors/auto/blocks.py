@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-BLOCKS_PER_SIZE = 3  # so any moment has a block's edge within about a sixth of its age
-MIN_BLOCKS_IN_WINDOW = 8  # a block expires whole, so this keeps 7/8 of the window in use
+MIN_BLOCKS_IN_WINDOW = 8  # A block expires whole, so this keeps 7/8 of the window in use.
 
 
 class Blocks:
-    """Rows, oldest first, each summing 1, 2, 4... decisions. The older, the larger."""
+    """Each row sums some consecutive decisions. The oldest row is first, and the largest."""
 
     def __init__(self, width: int) -> None:
         self.sizes: list[int] = []
@@ -29,12 +28,13 @@ class Blocks:
         return row
 
     def crowded(self, window_length: int) -> Iterator[int]:
-        """The older of each two blocks that the caller must merge, as a carry runs up a counter."""
-        size = 1
-        while self.sizes.count(size) > BLOCKS_PER_SIZE and _may_double(size, window_length):
-            yield self.sizes.index(size)
-            if self.sizes.count(size) <= BLOCKS_PER_SIZE:
-                size *= 2
+        """The older of each two neighbours that the caller must merge."""
+        age = 0
+        for index in reversed(range(len(self.sizes) - 1)):
+            if self.sizes[index] + self.sizes[index + 1] <= _largest(age, window_length):
+                yield index
+            else:
+                age += self.sizes[index + 1]
 
     def merge(self, index: int) -> None:
         """Add the next block to this one."""
@@ -48,15 +48,13 @@ class Blocks:
 
 
 def block_sizes(length: int) -> list[int]:
-    """Sizes, oldest first, for as many of the last `length` decisions as fill whole blocks."""
+    """Sizes, oldest first, that share out the last `length` decisions."""
     sizes: list[int] = []
-    size = 1
-    while sum(sizes) + size <= length:
-        sizes.insert(0, size)
-        if sizes.count(size) >= BLOCKS_PER_SIZE and _may_double(size, length):
-            size *= 2
+    while (age := sum(sizes)) < length:
+        sizes.insert(0, min(_largest(age, length), length - age))
     return sizes
 
 
-def _may_double(size: int, window_length: int) -> bool:
-    return 2 * size * MIN_BLOCKS_IN_WINDOW <= window_length
+def _largest(age: int, window_length: int) -> int:
+    """A block's limit, if `age` decisions came after it. It puts an edge near any past moment."""
+    return max(min(age // 2 + 1, window_length // MIN_BLOCKS_IN_WINDOW), 1)

@@ -5,10 +5,12 @@ Candidates are weighed by Bayes' rule, with a fixed share handed back to all of 
 (Herbster and Warmuth 1998), so that one that has been wrong for months can win in a moment.
 """
 
+import math
+
 import numpy as np
 
 from edge.priors.auto.blocks import Blocks, block_sizes
-from edge.priors.checks import Arrays, Saved
+from edge.priors.checks import Arrays, SavedTracker
 from edge.priors.rules import START_DECISIONS, Site
 from edge.priors.window import Window
 
@@ -34,7 +36,6 @@ class RunLengths:
     def __init__(self, window: Window, site: Site) -> None:
         self._window, self._site = window, site
         self._blocks = self._no_blocks()
-        self._totals = PSEUDO_COUNTS  # each candidate's counts in all, as of the last `blend`
         self._reach = 0.0  # 1 if the memory reaches back over half of the window
         self._settled = 0.0  # the recent mean of that
         self._returning = 0.0  # the share for the longest run
@@ -45,11 +46,10 @@ class RunLengths:
     def blend(self) -> tuple[np.ndarray, float, np.ndarray]:
         """The weighted mean of the candidates, of their lengths, and of their decisions' signs."""
         rows, sizes = self._blocks.rows, np.array(self._blocks.sizes, float)
-        self._totals = _since(sizes) + PSEUDO_COUNTS
         if not len(rows):
             return self._site.neutral, 0.0, np.zeros(2)
-        weights = self._weights()
-        per_count = weights / self._totals
+        weights = self._weights(self._returning)
+        per_count = weights / (_since(sizes)[:, None] + PSEUDO_COUNTS)
         # A block is part of every run that starts at or before it.
         mix = np.einsum("b,bk->k", per_count.sum(axis=1).cumsum(), rows[:, COUNTS])
         mix += (per_count @ PSEUDO_COUNTS).sum() * self._site.neutral
@@ -58,27 +58,30 @@ class RunLengths:
         self._reach = min(2 * memory / sizes.sum(), 1.0)
         return mix / mix.sum(), memory, presence @ rows[:, SIGNS] / (presence @ sizes)
 
-    def score(self, likelihoods: np.ndarray, evidence: float) -> None:
-        """Judge the last `blend` by a picture's likelihoods, scaled to 1 for the training prior."""
-        rows = self._blocks.rows
-        predictive = np.einsum("bk,k->b", rows[:, COUNTS], likelihoods)
-        fits = (_since(predictive) + PSEUDO_COUNTS) / self._totals
-        rows[:, WEIGHTS] = self._weights() * fits**evidence
+    def learn(
+        self,
+        likelihoods: np.ndarray,
+        posteriors: np.ndarray,
+        signs: np.ndarray,
+        evidence: np.ndarray,
+    ) -> None:
+        """Judge the candidates by some pictures in turn, and count those as one new block.
 
-    def add(self, posterior: np.ndarray, signs: tuple[float, float], evidence: float) -> None:
-        """Count the window's newest decision, in shares, and start a run at it."""
-        row = self._blocks.append(1)
-        row[SIGNS], row[COUNTS] = signs, posterior
+        Each argument has a row for each picture. Likelihoods are 1 under the training prior.
+        """
+        row = self._blocks.append(len(evidence))
+        row[SIGNS] = signs.sum(axis=0)
+        fits = self._count(likelihoods, posteriors)
         weights = self._blocks.rows[:, WEIGHTS]
-        total = weights.sum()
-        share = SHARE * evidence if total else 1
-        weights *= (1 - share) / (total or 1)
-        weights += share / weights.size
-        self._returning = 0.0
-        if evidence:
-            rate = SETTLING_RATE if self._reach > self._settled else UNSETTLING_RATE * evidence
-            self._settled += rate * (self._reach - self._settled)
-            self._returning = float(np.interp(evidence, (0, 1), RETURN_SHARES)) * self._settled**4
+        weights[:] = self._weights(self._returning)
+        # The shares that fall between the pictures are handed out before them and after them.
+        *earlier, last = evidence.tolist()
+        staying = math.prod(1 - self._settle(weight) for weight in earlier)
+        _share_out(weights, SHARE * sum(earlier) / 2)
+        log_fits = np.log(fits) @ evidence
+        weights[:] = self._weights(1 - staying) * np.exp(log_fits - log_fits.max())
+        _share_out(weights, SHARE * (sum(earlier) / 2 + last))
+        self._returning = self._settle(last)
         for index in self._blocks.crowded(len(self._window)):
             # The start that is lost lay between two others, which share its weight.
             weights[index + 1] /= 2
@@ -86,10 +89,14 @@ class RunLengths:
             self._blocks.merge(index)
         self.trim()
 
+    def fits_window(self, waiting: int) -> bool:
+        """Whether the blocks lie inside the window, if `waiting` decisions came after them."""
+        room = len(self._window) + (START_DECISIONS if self._window.first == 0 else 0)
+        return sum(self._blocks.sizes) + waiting <= room
+
     def trim(self) -> None:
         """Drop every block that reaches back past the window. A starting prior goes first."""
-        room = len(self._window) + (START_DECISIONS if self._window.first == 0 else 0)
-        while sum(self._blocks.sizes) > room:
+        while not self.fits_window(0):
             weights = self._blocks.rows[:, WEIGHTS]
             weights[1:2] += weights[0]
             self._blocks.remove(0)
@@ -99,7 +106,6 @@ class RunLengths:
         classes, sizes = self._window.classes(), block_sizes(len(self._window))
         if self._window.end:
             self._blocks = self._no_blocks()
-        classes = classes[len(classes) - sum(sizes) :]
         for size, end in zip(sizes, np.cumsum(sizes), strict=True):
             row = self._blocks.append(size)
             row[WEIGHTS], row[SIGNS] = 1 / len(PSEUDO_COUNTS) / len(sizes), np.multiply(signs, size)
@@ -116,11 +122,11 @@ class RunLengths:
             "settled": np.array([self._settled, self._returning]),
         }
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedTracker) -> None:
         sizes = saved.array("block_sizes", None, low=1)
         weights = saved.array("block_weights", len(sizes), len(PSEUDO_COUNTS), high=1.001)
         signs = saved.array("block_signs", len(sizes), 2, low=-1e18)
-        counts = saved.array("block_counts", len(sizes), len(self._site.neutral))
+        counts = saved.by_class("block_counts", len(sizes))
         saved.require(not len(sizes) or np.isclose(weights.sum(), 1), "block_weights")
         counts[:, self._site.impossible] = 0
         if "settled" in saved:
@@ -129,12 +135,30 @@ class RunLengths:
             self._blocks = self._no_blocks()
             for size, row in zip(sizes, np.hstack([weights, signs, counts]), strict=True):
                 self._blocks.append(int(size))[:] = row
-        self.trim()
 
-    def _weights(self) -> np.ndarray:
+    def _count(self, likelihoods: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
+        """Fill the newest block. Returns each candidate's likelihood for each of its pictures."""
+        counts = self._blocks.rows[:, COUNTS]
+        # A picture is predicted from the older blocks, and from the new pictures before it.
+        predictive = _since(np.einsum("bk,nk->bn", counts, likelihoods))
+        running = np.cumsum(posteriors, axis=0)
+        predictive[:, 1:] += np.einsum("nk,nk->n", running[:-1], likelihoods[1:])
+        counts[-1] = running[-1]
+        lengths = _since(np.array(self._blocks.sizes))[:, None] + np.arange(-len(running), 0)
+        pseudo_counts = PSEUDO_COUNTS[:, None]
+        return (predictive[:, None] + pseudo_counts) / (lengths[:, None] + pseudo_counts)
+
+    def _settle(self, evidence: float) -> float:
+        """Follow how long the mix has held. Returns the share that goes to the longest run."""
+        rate = SETTLING_RATE if self._reach > self._settled else UNSETTLING_RATE * evidence
+        self._settled += rate * (self._reach - self._settled)
+        most, least = RETURN_SHARES
+        return (most + evidence * (least - most)) * self._settled**4
+
+    def _weights(self, returning: float) -> np.ndarray:
         """With the share that returns to the longest run, as far as there is a shift at all."""
         weights = self._blocks.rows[:, WEIGHTS]
-        returning = self._returning * (1 - weights[:, -1].sum()) ** 2
+        returning *= (1 - weights[:, -1].sum()) ** 2
         weights = weights * (1 - returning)
         weights[:1, :2] += returning / 2
         return weights
@@ -144,5 +168,12 @@ class RunLengths:
 
 
 def _since(per_block: np.ndarray) -> np.ndarray:
-    """The sum over each run, as a column."""
-    return per_block[::-1].cumsum()[::-1, None]
+    """The sum over each run."""
+    return per_block[::-1].cumsum(axis=0)[::-1]
+
+
+def _share_out(weights: np.ndarray, share: float) -> None:
+    """Scale `weights` to sum to 1, with `share` of that spread evenly."""
+    if total := weights.sum():
+        weights *= (1 - share) / total
+    weights += (share if total else 1) / weights.size

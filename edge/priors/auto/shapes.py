@@ -35,16 +35,25 @@ class Shapes:
         present /= present.sum(axis=1, keepdims=True)
         shapes[COUNTED] = counted
         if solved is None:
-            shapes[SOLVED] = counted
+            shapes[SOLVED], self._solved = counted, None
         elif solved is not self._solved:
             shapes[SOLVED], self._solved = self._site.allowed(solved), solved
         return np.einsum("s,sk->k", self._weights, shapes)
 
-    def score(self, likelihoods: np.ndarray, evidence: float) -> None:
-        predictive = np.einsum("sk,k->s", self._shapes, likelihoods)
+    @property
+    def leader(self) -> str:
+        """The name of the shape with the most weight."""
+        counted, *present, solved = self._weights.tolist()
+        if self._solved is not None and solved > max(counted, sum(present)):
+            return "solver"
+        return "present classes" if sum(present) > counted else "counts"
+
+    def score(self, likelihoods: np.ndarray, evidence: np.ndarray) -> None:
+        predictive = np.einsum("sk,nk->sn", self._shapes, likelihoods)
         # Each is judged half and half with the counts, so one stray picture cannot sink it.
-        weights = self._weights * (predictive + predictive[COUNTED]) ** evidence
-        self._weights = weights * ((1 - SHARE) / weights.sum()) + SHARE / len(weights)
+        weights = self._weights * np.exp(np.log1p(predictive / predictive[COUNTED]) @ evidence)
+        share = SHARE * len(evidence)
+        self._weights = weights * ((1 - share) / weights.sum()) + share / len(weights)
 
     def to_arrays(self) -> Arrays:
         return {"shape_weights": self._weights.copy()}

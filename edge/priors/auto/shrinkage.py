@@ -37,15 +37,17 @@ class Shrinkage:
         nothing = np.zeros(len(site.neutral))
         photos = calibration.photos_per_class if calibration else nothing
         self._checked = photos / (photos + HALF_CHECKED_PHOTOS)
-        self._usual = self._checked * (calibration.usual_entropy if calibration else nothing)
+        usual = self._checked * (calibration.usual_entropy if calibration else nothing)
+        self._by_class = np.array([self._checked, usual])
         # Entropies and shifts run from 0 to log K. This is about one picture's standard deviation.
         self.deviation = math.log(len(site.neutral)) / 4
         self.unknown_signs = (4 * self.deviation, 0.0)
         self._caps = MAX_UNCHECKED_BOOST / (1 - self._checked) ** 2
 
-    def signs(self, entropy: float, posterior: np.ndarray) -> tuple[float, float]:
-        """A picture's entropy, and its excess over what is usual for the picture's class."""
-        return entropy, entropy * (posterior @ self._checked) - posterior @ self._usual
+    def signs(self, entropies: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
+        """For each picture, its entropy and the excess over what is usual for its class."""
+        checked, usual = np.einsum("sk,nk->sn", self._by_class, posteriors)
+        return np.array([entropies, entropies * checked - usual]).T
 
     def weigh(
         self, prior: np.ndarray, counted: np.ndarray, memory: float, signs: np.ndarray

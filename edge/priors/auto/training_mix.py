@@ -7,7 +7,7 @@ Each class here gives the shift that is left to apply, and the share that it hol
 import numpy as np
 
 from edge.priors.calibration import Calibration
-from edge.priors.checks import Arrays, Saved, class_indices
+from edge.priors.checks import Arrays, SavedTracker
 from edge.priors.rules import Site
 
 SHARE = 1e-4  # of the weight is handed back at each step, so that either side can return
@@ -34,12 +34,13 @@ class CalibratedMix:
         self._weight = 0.0  # a cold start decides as the calibration does
 
     def learn(
-        self, logs: np.ndarray, likelihoods: np.ndarray, estimate: np.ndarray, evidence: float
+        self, logs: np.ndarray, likelihoods: np.ndarray, estimate: np.ndarray, evidence: np.ndarray
     ) -> None:
-        ratio = likelihoods @ self._mix / (likelihoods @ estimate) ** EXPLAINED
-        weight = self._weight or 0.5
-        odds = weight / (1 - weight) * ratio**evidence
-        self._weight = SHARE + (1 - 2 * SHARE) * odds / (1 + odds)
+        trained, estimated = np.einsum("sk,nk->sn", [self._mix, estimate], likelihoods)
+        for ratio in ((trained / estimated**EXPLAINED) ** evidence).tolist():
+            weight = self._weight or 0.5
+            odds = weight / (1 - weight) * ratio
+            self._weight = SHARE + (1 - 2 * SHARE) * odds / (1 + odds)
 
     def discount(self, shift: np.ndarray) -> tuple[np.ndarray, float]:
         return shift + self._weight * (self._shift - shift), 0.0
@@ -47,7 +48,7 @@ class CalibratedMix:
     def to_arrays(self) -> Arrays:
         return {"training_mix_weight": np.array(self._weight)}
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedTracker) -> None:
         if "training_mix_weight" in saved:
             self._weight = saved.number("training_mix_weight", high=1 - SHARE / 2)
 
@@ -67,14 +68,14 @@ class LogitBias:
         self._rows: list[np.ndarray] = []
 
     def learn(
-        self, logs: np.ndarray, likelihoods: np.ndarray, estimate: np.ndarray, evidence: float
+        self, logs: np.ndarray, likelihoods: np.ndarray, estimate: np.ndarray, evidence: np.ndarray
     ) -> None:
-        self._seen += 1
-        if self._seen < CHOOSE_AFTER or len(self._possible) < MIN_CLASSES or not evidence:
+        self._seen += len(logs)
+        if self._seen < CHOOSE_AFTER or len(self._possible) < MIN_CLASSES:
             return
         if not self._rows:
             self._classes = self._sample(estimate)
-        self._rows.append(logs[self._classes].astype(np.float16))
+        self._rows.extend(logs[:, self._classes].astype(np.float16))
         if len(self._rows) >= BATCH:
             logits = np.array(self._rows, float) - np.log(self._site.training_prior[self._classes])
             boosts = (estimate * self._site.per_neutral)[self._classes]
@@ -93,12 +94,12 @@ class LogitBias:
             "bias_rows": rows,
         }
 
-    def restore(self, saved: Saved) -> None:
+    def restore(self, saved: SavedTracker) -> None:
         if "bias_rows" in saved:
             self._held, self._seen = saved.number("bias_held", high=1), saved.count("bias_seen")
-            classes = saved.array("bias_classes", None)
-            self._classes = class_indices(classes, len(self._site.neutral), "The saved classes")
-            self._rows = list(saved.array("bias_rows", None, len(classes), low=-1e3))
+            classes = saved.classes("bias_classes", None)
+            rows = saved.array("bias_rows", None, len(classes), low=-1e3)
+            self._classes, self._rows = classes[classes >= 0], list(rows[:, classes >= 0])
 
     def _sample(self, estimate: np.ndarray) -> np.ndarray:
         ranked = self._possible[np.argsort(-estimate[self._possible], kind="stable")]
