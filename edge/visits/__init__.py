@@ -1,6 +1,7 @@
-"""One sighting for each thing that visits: arrays in, sightings out.
+"""Turns a camera's frames into one sighting for each thing that visits.
 
-picture ─► find/ ─► detections ─► follow.py ─► tracks ─► choose.py ─► sightings
+frame ─► find/ ─► detections ─► follow.py ─► tracks ─► choose.py ─► sightings
 
-`gate.py` joins the three. Nothing here reads a clock, so a recording always gives the same.
+`gate.py` joins the three steps. Nothing here reads a clock, so a recording always gives the same
+sightings.
 """

@@ -1,4 +1,4 @@
-"""Rectangles, in cells of the thumbnail."""
+"""Rectangles, in the cells of a grid."""
 
 import math
 from collections.abc import Iterable
@@ -39,10 +39,14 @@ class Box(NamedTuple):
         return complex(self.left + self.right, self.top + self.bottom) / 2
 
     @property
+    def corner(self) -> complex:
+        return complex(self.left, self.top)
+
+    @property
     def cells(self) -> tuple[slice, slice]:
         """The rows and columns that it covers, as far as they exist."""
-        left, top, right, bottom = (max(round(side), 0) for side in self)
-        return slice(top, bottom), slice(left, right)
+        left, top, right, bottom = map(round, self)
+        return slice(max(top, 0), max(bottom, 0)), slice(max(left, 0), max(right, 0))
 
     def moved(self, by: complex) -> "Box":
         across, down = by.real, by.imag
@@ -52,7 +56,7 @@ class Box(NamedTuple):
         return Box(self.left - by, self.top - by, self.right + by, self.bottom + by)
 
     def pushed_into(self, other: "Box") -> "Box":
-        """Moved as little as brings it inside `other`, and cut down if it is the larger."""
+        """The box, moved just far enough to lie in `other`, and cut down if it is the larger."""
         width, height = min(self.width, other.width), min(self.height, other.height)
         left = min(max(self.left, other.left), other.right - width)
         top = min(max(self.top, other.top), other.bottom - height)
@@ -64,7 +68,7 @@ class Box(NamedTuple):
         return min(across, 0) * min(down, 0)
 
     def iou(self, other: "Box") -> float:
-        """Intersection over union."""
+        """The area that is in both, as a share of the area that is in either."""
         shared = self.overlap(other)
         return shared / (self.area + other.area - shared)
 

@@ -5,33 +5,44 @@ velocity, and pair tracks with detections by the Hungarian method. A background 
 merge, split and break up, and the rest of this file keeps a thing's identity through that.
 """
 
-import math
-from itertools import permutations
+from collections.abc import Callable, Sequence
+from itertools import count, permutations
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from edge.core.ids import derived_id
+from edge.core.records import Frame
 from edge.visits.appearance import is_another
 from edge.visits.boxes import Box
 from edge.visits.detection import Detection
+from edge.visits.grid import Grid
 from edge.visits.track import SETTLE_S, SLOW_STEP_S, Track, Visit
 
-MAX_TRACKS = 64  # the largest are followed
-MAX_SPEED = 2.0  # in sides of the region a second, for a thing whose speed is not yet known
-UNPAIRED_COST = 4.0  # more than any possible pair's
-PART_GAP = 0.2  # of a thing's size: a patch that is nearer may be a part of it
-PART_FILL = 0.7  # of the box around both. Parts line up, and neighbours seldom do
-INSIDE_SHARE = 0.5  # of one box lies in another, when the first is hidden in the second
-PART_S = 0.6  # parts of one thing join again within this time. Two things stay apart for longer
-SAME_COLOURS = 0.75  # a likeness by which a thing is known again
+MAX_TRACKS = 64  # Only this many of the largest things are followed, which bounds a frame's cost.
+MAX_SPEED = 2.0  # A new thing is taken to cross the region no more than this many times a second.
+UNPAIRED_COST = 4.0  # This is more than any possible pair costs.
+PART_GAP = 0.2  # A patch that is nearer to a thing than this share of its size may be a part of it.
+PART_FILL = 0.7  # Parts line up, and fill this much of the box around them. Neighbours seldom do.
+INSIDE_SHARE = 0.5  # A thing is hidden in a patch if most of its box lies in that patch's.
+SPECK_SHARE = 0.1  # A thing this much smaller than another hardly changes their common patch.
+PART_S = 0.6  # Parts of one thing join again within this time. Two things stay apart for longer.
+SAME_COLOURS = 0.75  # A thing keeps this likeness to itself while it is behind a post.
+
+NewVisit = Callable[[float], Visit]  # It is given how many seconds ago the visit began.
 
 
 class Follower:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
 
-    def update(self, detections: list[Detection], step_s: float, timestamp: float) -> list[Track]:
+    def update(self, frame: Frame, detections: Sequence[Detection], step_s: float) -> list[Track]:
         """The tracks that go on. A visit is over when none of them has it."""
+        numbers = count()
+
+        def new_visit(age_s: float) -> Visit:
+            return Visit(derived_id(frame.id, next(numbers)), frame.timestamp - age_s)
+
         for track in self.tracks:
             track.predict(step_s)
         detections = sorted(detections, key=lambda each: -each.cells)[:MAX_TRACKS]
@@ -41,14 +52,19 @@ class Follower:
         owned = {track: _with_parts(detection, spare) for track, detection in owned.items()}
         born = []
         while spare:
-            born.append(self._begin(_with_parts(spare.pop(0), spare), step_s, timestamp))
+            born.append(self._begin(_with_parts(spare.pop(0), spare), step_s, new_visit))
         for track, detection in owned.items():
-            _correct(track, detection, step_s, timestamp)
+            _correct(track, detection, step_s, new_visit)
         self.tracks += born
         self._stitch()
-        self._separate(step_s, timestamp)
+        self._separate(step_s, new_visit)
         self.tracks = [track for track in self.tracks if not track.is_over(step_s)]
         return self.tracks
+
+    def move_to(self, grid: Grid) -> None:
+        for track in self.tracks:
+            if track.detection.grid != grid:
+                track.move_to(grid)
 
     def _share_merged(self, owned: dict[Track, Detection], step_s: float) -> None:
         """Things that cross show as one patch. Each keeps its course within it until they part."""
@@ -59,16 +75,19 @@ class Follower:
             host = max(hosts, key=lambda host: track.box.share_in(patches[host].box), default=None)
             if host is None or track.box.share_in(patches[host].box) <= INSIDE_SHARE:
                 continue
-            if _is_part(track, host) or _is_part(host, track):
+            is_speck = track.box.area < SPECK_SHARE * host.box.area
+            if _is_part(track, host) or (_is_part(host, track) and not is_speck):
                 self._fuse(host, track)
+            elif is_speck:
+                track.hide_in(patches[host].box)
             else:
                 owned.pop(host, None)
                 host.hide_in(patches[host].box)
                 track.hide_in(patches[host].box)
 
-    def _begin(self, detection: Detection, step_s: float, timestamp: float) -> Track:
+    def _begin(self, detection: Detection, step_s: float, new_visit: NewVisit) -> Track:
         """What splits off a thing that has been reported is that thing, unless it looks unlike."""
-        track = Track(Visit(timestamp), detection, detection.box)
+        track = Track(new_visit(0), detection, detection.box)
         if step_s >= SLOW_STEP_S:
             track.confirmed, track.known = True, detection
         near = [other for other in self.tracks if _are_close(other.box, detection.box)]
@@ -85,9 +104,7 @@ class Follower:
 
     def _stitch(self) -> None:
         """A thing that vanished in mid-picture goes on as one that appeared there, past a post."""
-        for lost in [
-            x for x in self.tracks if x.lost_s and x.confirmed and not x.detection.borders
-        ]:
+        for lost in [x for x in self.tracks if x.lost_s and x.confirmed and not x.detection.is_cut]:
             likeness = {
                 track: track.detection.likeness(lost.largest)
                 for track in self.tracks
@@ -97,7 +114,7 @@ class Follower:
             if heir and likeness[heir] > SAME_COLOURS:
                 self._fuse(heir, lost)
 
-    def _separate(self, step_s: float, timestamp: float) -> None:
+    def _separate(self, step_s: float, new_visit: NewVisit) -> None:
         """What came as one, and goes on as two, is two things."""
         moving = [x for x in self.tracks if x.visit.reported and x.visible and not x.settled]
         apart = {
@@ -110,7 +127,7 @@ class Follower:
         for track in self.tracks:
             track.apart_s = track.apart_s + step_s if track in apart else 0.0
             if track.apart_s > PART_S:
-                track.visit, track.known = Visit(timestamp - track.age_s), None
+                track.visit, track.known = new_visit(track.age_s), None
 
     def _fuse(self, kept: Track, other: Track) -> None:
         kept.absorb(other)
@@ -121,34 +138,52 @@ def _assign(
     tracks: list[Track], detections: list[Detection], step_s: float
 ) -> dict[Track, Detection]:
     """The pairing with the least cost in all."""
-    costs = np.array([[_cost(t, d, step_s) for d in detections] for t in tracks], ndmin=2)
+    if not (tracks and detections):
+        return {}
+    costs = np.array([[_cost(t, d, step_s) for d in detections] for t in tracks])
+    possible = costs < UNPAIRED_COST
+    # Colours are slow to compare, and they matter only where there is a choice.
+    has_rival = possible.sum(axis=0) + possible.sum(axis=1, keepdims=True) > 2
+    for t, d in np.argwhere(possible & has_rival):
+        costs[t, d] += 1 - detections[d].likeness(tracks[t].detection)
     pairs = zip(*linear_sum_assignment(costs), strict=True)
-    return {tracks[t]: detections[d] for t, d in pairs if costs[t, d] < UNPAIRED_COST}
+    return {tracks[t]: detections[d] for t, d in pairs if possible[t, d]}
 
 
 def _cost(track: Track, detection: Detection, step_s: float) -> float:
+    """How badly the detection's box fits the track's."""
     size = max(track.box.size, detection.box.size)
     reach = size / 2
     if track.velocity is None or step_s >= SLOW_STEP_S:
-        reach = MAX_SPEED * math.sqrt(detection.mask.size) * step_s
+        reach = MAX_SPEED * detection.grid.whole.size * step_s
     if track.box.gap(detection.box) > (0 if detection.parked else reach):
         return UNPAIRED_COST
     distance = min(abs(track.box.centre - detection.box.centre) / (size + reach), 1)
-    doubt = (not track.confirmed) + (track.lost_s > step_s)
-    misfit = 1 - track.box.iou(detection.box) + 1 - detection.likeness(track.detection)
-    return misfit + (distance + doubt) / 2
+    doubts = [not track.confirmed, track.lost_s > step_s].count(True)
+    return 1 - track.box.iou(detection.box) + (distance + doubts) / 2
 
 
-def _correct(track: Track, detection: Detection, step_s: float, timestamp: float) -> None:
+def _correct(track: Track, detection: Detection, step_s: float, new_visit: NewVisit) -> None:
     """Each time that a thing comes to rest, see whether another has taken its place."""
     was_settled = track.detection.still_s >= SETTLE_S
     track.correct(detection, step_s)
+    known = track.known or detection
     if detection.parked:
         track.known = detection
     elif (track.settled and not was_settled) or step_s >= SLOW_STEP_S:
-        if track.known and is_another(detection, track.known):
-            track.visit, track.known = Visit(timestamp), None
-        track.known = track.known or detection
+        if _holds(known, detection):
+            known = detection
+        elif (
+            known is not detection and not _holds(detection, known) and is_another(detection, known)
+        ):
+            track.visit = new_visit(0)
+            known = track.first = track.farthest = detection
+        track.known = known
+
+
+def _holds(hand: Detection, thing: Detection) -> bool:
+    """Whether the first shows the second together with a hand, which hides what it looks like."""
+    return hand.reaches_in and not thing.is_cut and thing.box.share_in(hand.box) > INSIDE_SHARE
 
 
 def _are_close(one: Box, other: Box) -> bool:
@@ -171,7 +206,7 @@ def _is_part(track: Track, whole: Track) -> bool:
 
 
 def _may_continue(track: Track, lost: Track) -> bool:
-    if not (track.visible and track.confirmed) or track.first.borders or track.age_s >= lost.age_s:
+    if not (track.visible and track.confirmed) or track.first.is_cut or track.age_s >= lost.age_s:
         return False
     path = Box.around([lost.detection.box, lost.box])
     return track.first.box.gap(path) < lost.largest.box.size

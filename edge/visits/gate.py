@@ -1,75 +1,70 @@
-"""Joins the finder, the follower and the chooser, and starts them again when the view is lost."""
+"""Joins a finder, the follower and the chooser, and decides which frames they look at."""
 
 import statistics
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import cv2
-import numpy as np
-
 from edge.core.records import DEFAULT_MIN_AREA, Frame, Polygon, Region, Sighting
-from edge.visits.boxes import Box
 from edge.visits.choose import Chooser, ObjectChooser, RegionChooser
-from edge.visits.find import Finder
-from edge.visits.find.thumbnail import shrink
+from edge.visits.find import BackgroundFinder
+from edge.visits.finder import Finder, Search
 from edge.visits.follow import Follower
-from edge.visits.health import ViewHealth
+from edge.visits.track import Track
 
-SMALLEST_CELLS = 36  # the thumbnail is fine enough to give the smallest box this many cells
-MAX_CELLS = 150_000  # bounds the cost of a frame
-OUTAGE_STEPS = 4  # a longer gap between frames than this many usual ones is an outage
-MIN_FRAMES, MIN_WATCH_S = 3, 2.0  # less cannot hold an empty scene and then a visit
-STALE_S = 3.0  # after an outage this long, no frame from before it is chosen
-MIN_STEP_S = 1e-3  # for frames that share a timestamp
+LOOK_S = 0.055  # Frames that are closer together add cost, and little else, unless a thing is fast.
+FAST_SHARE = 0.5  # A thing that moves by more of its size between looks is easily lost.
+OUTAGE_STEPS = 4  # A longer gap between frames than this many usual ones is an outage.
+MIN_FRAMES, MIN_WATCH_S = 3, 2.0  # A shorter input cannot hold an empty scene and then a visit.
+STALE_S = 3.0  # After an outage this long, no frame from before it is chosen.
+MIN_STEP_S = 1e-3  # Frames that share a timestamp are taken to be this far apart.
+HELD_BYTES = 40 * 2**20  # This holds three 4K frames, or the crops of 20 large things in them.
+HELD_BYTES_FOR_FRAMES = 100 * 2**20  # Four cameras that hold this much each still fit in 1 GB.
 
 
 @dataclass(frozen=True)
 class GateSettings:
-    objects: bool = False  # cut out each thing, or else show the model the whole region
+    objects: bool = False  # Each thing is cut out. Otherwise the model sees the whole region.
     region: Region = field(default_factory=Region)
-    min_area: float = DEFAULT_MIN_AREA  # of a thing's box, as a share of the region
+    min_area: float = DEFAULT_MIN_AREA  # A thing's box must cover this share of the region.
     max_area: float = 1.0
-    ignore: Sequence[Polygon] = ()  # in fractions of the whole picture
-    aspect: float = 1.0  # the model's width ÷ height
+    ignore: Sequence[Polygon] = ()  # The corners are in fractions of the whole picture.
+    aspect: float = 1.0  # This is the model's width ÷ its height.
+    keeps_frames: bool = False  # An output wants whole frames, so more of them are held.
 
 
 class Gate:
-    def __init__(self, settings: GateSettings) -> None:
-        self.boxes: dict[str, Region] = {}  # the visits in the latest frame, by id
-        self.health = ViewHealth()
-        self._settings = settings
-        self._cells = min(
-            round(SMALLEST_CELLS / min(settings.min_area, DEFAULT_MIN_AREA)), MAX_CELLS
-        )
+    """Turns one camera's frames into sightings.
+
+    `settings` may be replaced from any thread. The region, the polygons and the areas then apply
+    from the next frame on, and the visits in view go on. The other settings are fixed.
+    """
+
+    def __init__(self, settings: GateSettings, finder: Finder | None = None) -> None:
+        self.settings = settings
+        self.boxes: dict[str, Region] = {}  # These are the visits in view, by their ids.
+        self.fault: str | None = None  # This says why the view is unusable.
+        self._finder = finder or BackgroundFinder()
         self._steps_s = deque[float](maxlen=3)
-        self._frames, self._watched_s = 0, 0.0
+        self._frames, self._watched_s, self._unseen_s = 0, 0.0, 0.0
         self._last_s: float | None = None
-        self._finder: Finder | None = None
-        self._whole = Box(0, 0, 0, 0)
         self._follower = Follower()
         self._chooser = self._new_chooser()
 
+    @property
+    def health(self) -> "Gate":
+        return self
+
     def update(self, frame: Frame) -> list[Sighting]:
         """The visits that are now due their events. Their frames may be earlier ones."""
-        image, step_s = shrink(frame, self._settings.region, self._cells), self._step(frame)
-        self._frames, self._watched_s = self._frames + 1, self._watched_s + step_s
-        if self._finder is None or self._whole != Box(0, 0, *image.shape[1::-1]):
-            self._restart(image)
+        step_s = self._step(frame)
+        self._frames += 1
+        self._watched_s += step_s
+        self._unseen_s += step_s
+        if 0 < self._unseen_s < LOOK_S and not any(map(_needs_each_frame, self._follower.tracks)):
             return []
-        detections = self._finder.update(image, step_s)
-        shift = abs(self._finder.registration.shift_at(self._whole)) / self._whole.size
-        if self.health.is_lost(detections, self._finder.changed_share, shift, step_s):
-            self._restart(image)
-        if self.health.fault or self.health.just_lost:
-            return []
-        largest = self._settings.max_area * self._whole.area
-        detections = [each for each in detections if each.box.area <= largest]
-        tracks = self._follower.update(detections, step_s, frame.timestamp)
-        self.boxes = {
-            x.visit.id: self._locate(x.box) for x in tracks if x.confirmed and not x.lost_s
-        }
-        return self._chooser.update(frame, tracks, self._locate, step_s)
+        step_s, self._unseen_s = self._unseen_s, 0.0
+        return self._look(frame, self.settings, step_s)
 
     @property
     def saw_too_little(self) -> bool:
@@ -77,8 +72,21 @@ class Gate:
         return 0 < self._frames < MIN_FRAMES or 0 < self._watched_s < MIN_WATCH_S
 
     def flush(self) -> list[Sighting]:
-        """At the end of the input: the visits that have had no event."""
+        """The visits that have had no event, for the end of the input."""
         return self._chooser.flush()
+
+    def _look(self, frame: Frame, settings: GateSettings, step_s: float) -> list[Sighting]:
+        search = Search(settings.region, settings.ignore, settings.min_area)
+        grid, detections, is_new_view, self.fault = self._finder.find(frame, search, step_s)
+        if is_new_view or self.fault:
+            self._follower, self._chooser, self.boxes = Follower(), self._new_chooser(), {}
+            return []
+        self._follower.move_to(grid)
+        largest = settings.max_area * grid.whole.area
+        detections = [each for each in detections if each.box.area <= largest]
+        tracks = self._follower.update(frame, detections, step_s)
+        self.boxes = {x.visit.id: x.place for x in tracks if x.confirmed and not x.lost_s}
+        return self._chooser.update(frame, tracks, step_s)
 
     def _step(self, frame: Frame) -> float:
         """The time since the last frame. An outage is no evidence that anything held still."""
@@ -93,34 +101,15 @@ class Gate:
             self._chooser = self._new_chooser()
         return usual_s
 
-    def _restart(self, image: np.ndarray) -> None:
-        self._whole = Box(0, 0, *image.shape[1::-1])
-        self._finder = Finder(image, self._watched(), self._settings.min_area * self._whole.area)
-        self._follower, self._chooser, self.boxes = Follower(), self._new_chooser(), {}
-
     def _new_chooser(self) -> Chooser:
-        settings = self._settings
-        return (
-            ObjectChooser(settings.aspect) if settings.objects else RegionChooser(settings.region)
-        )
+        max_bytes = HELD_BYTES_FOR_FRAMES if self.settings.keeps_frames else HELD_BYTES
+        if self.settings.objects:
+            return ObjectChooser(max_bytes, self.settings.aspect)
+        return RegionChooser(max_bytes)
 
-    def _watched(self) -> np.ndarray:
-        left, top, right, bottom = vars(self._settings.region).values()
-        scale = self._whole.width / (right - left), self._whole.height / (bottom - top)
-        watched = np.ones((int(self._whole.height), int(self._whole.width)), np.uint8)
-        for polygon in self._settings.ignore:
-            corners = (np.array(polygon) - (left, top)) * scale - 0.5
-            cv2.fillPoly(watched, [corners.round().astype(np.int32)], (0,))
-        return watched.view(bool)
 
-    def _locate(self, box: Box) -> Region:
-        assert self._finder is not None
-        box = box.moved(self._finder.registration.shift_at(box)).pushed_into(self._whole)
-        left, top, right, bottom = vars(self._settings.region).values()
-        across, down = (right - left) / self._whole.width, (bottom - top) / self._whole.height
-        return Region(
-            left + across * box.left,
-            top + down * box.top,
-            left + across * box.right,
-            top + down * box.bottom,
-        )
+def _needs_each_frame(track: Track) -> bool:
+    """Whether the thing is fast, or may be, since it is too new for its speed to be known."""
+    if not track.visible:
+        return False
+    return track.velocity is None or abs(track.velocity) * LOOK_S > FAST_SHARE * track.box.size

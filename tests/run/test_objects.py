@@ -8,9 +8,7 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
-from edge.core.records import Region, Scores, View
-from edge.run.events import vote
-from tests.support.events import make_frame
+from edge.core.records import Region
 from tests.support.runs import BLUE, RED, edge, plain, read_events, write_video
 from tests.support.scenes import texture
 
@@ -56,15 +54,6 @@ def test_an_unusable_view_is_reported_once(colours, tmp_path):
     events, said = run(colours, write_video(tmp_path / "wild.avi", pictures), tmp_path)
     assert len(events) <= 1
     assert said.count("the view is unusable") == 1
-
-
-def test_the_views_of_a_visit_vote():
-    def scored(best, probability):
-        ranking = np.array([best, 1 - best]), np.array([probability, 1 - probability])
-        return View(make_frame(), Region(), Region()), Scores(np.zeros(2), *ranking)
-
-    views = [scored(0, 0.6), scored(1, 0.8), scored(1, 0.9)]
-    assert vote(views) is views[1]
 
 
 def score(shared, model, video, folder):

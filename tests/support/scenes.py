@@ -1,14 +1,24 @@
 """Films scripted scenes, and keeps the truth about who was in each frame."""
 
+import os
 from collections import Counter
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from edge.core.records import Frame
 from edge.visits.boxes import Box
+from edge.visits.find import BackgroundFinder
 from edge.visits.gate import Gate, GateSettings
+
+SEEDS = range(int(os.environ.get("GATE_SEEDS", 1)))
+cv2.setNumThreads(1)  # As in `edge run`. On small pictures, further threads only spin.
+
+
+def make_gate(**settings):
+    return Gate(GateSettings(**settings), BackgroundFinder())
 
 
 def texture(rng, height, width, level=110, spread=30):
@@ -32,6 +42,12 @@ class Thing:
     name: str
     pixels: np.ndarray
 
+    @cached_property
+    def shape(self):
+        rows, columns = self.pixels.shape[:2]
+        ellipse = (columns / 2, rows / 2), (columns - 1, rows * 0.8), 0
+        return cv2.ellipse(np.zeros((rows, columns), np.float32), ellipse, 1, -1)
+
 
 class Film:
     """Positions are the centres of things, in fractions of the picture's width and height."""
@@ -48,12 +64,15 @@ class Film:
         self.sightings = []
         self.boxes = []  # in each frame, the box of each thing by its name
         self.overlay = lambda picture: picture  # weather, posts and shake
-        self.gate = Gate(GateSettings(**settings))
+        self.gate = make_gate(**settings)
         self.set_noise(noise)
 
     def set_noise(self, deviation):
         self._noise = self.rng.normal(0, deviation, (2 * self.height, self.width, 3))
         self._noise = self._noise.astype(np.float32)
+
+    def change(self, **settings):
+        self.gate.settings = replace(self.gate.settings, **settings)
 
     def thing(self, name, size=0.4, colour=None):
         side = max(round(size * self.height), 2)
@@ -70,8 +89,8 @@ class Film:
         if blur:
             picture = cv2.blur(picture, (blur, blur))
         top = self.rng.integers(self.height)
-        picture = picture * self.light(self.time_s) + self._noise[top : top + self.height]
-        picture = np.clip(picture, 0, 255).astype(np.uint8)
+        picture *= self.light(self.time_s)
+        picture = cv2.add(picture, self._noise[top : top + self.height], dtype=cv2.CV_8U)
         frame = Frame(len(self.truth), picture, self.time_s, self.time_s, 0.0)
         self.truth.append(thing.name if seen else None)
         places = self.standing | ({thing: at} if thing else {})
@@ -130,17 +149,13 @@ class Film:
 
     def _draw(self, picture, thing, at):
         rows, columns = thing.pixels.shape[:2]
-        shift = np.array(
-            [[1, 0, at[0] * self.width - columns / 2], [0, 1, at[1] * self.height - rows / 2]]
-        )
-        shape = cv2.ellipse(
-            np.zeros((rows, columns), np.float32),
-            ((columns / 2, rows / 2), (columns - 1, rows * 0.8), 0),
-            1,
-            -1,
-        )
-        size = self.width, self.height
-        cover = cv2.warpAffine(shape, shift, size)
+        x, y = at[0] * self.width - columns / 2, at[1] * self.height - rows / 2
+        left, top = max(int(x) - 1, 0), max(int(y) - 1, 0)
+        part = picture[top : max(int(y) + rows + 2, 0), left : max(int(x) + columns + 2, 0)]
+        if not part.size:
+            return False
+        shift, size = np.array([[1, 0, x - left], [0, 1, y - top]]), part.shape[1::-1]
+        cover = cv2.warpAffine(thing.shape, shift, size)
         pixels = cv2.warpAffine(thing.pixels, shift, size, borderMode=cv2.BORDER_REPLICATE)
-        picture += cover[..., None] * (pixels - picture)
+        part += cv2.cvtColor(cover, cv2.COLOR_GRAY2BGR) * (pixels - part)
         return cover.any()

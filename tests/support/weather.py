@@ -8,7 +8,7 @@ from tests.support.scenes import texture
 
 def _lit(picture, air, blur_px=3):
     """`air` is how much of each pixel is covered by something white."""
-    cover = cv2.GaussianBlur(air, (blur_px, blur_px), 0)[..., None]
+    cover = cv2.cvtColor(cv2.GaussianBlur(air, (blur_px, blur_px), 0), cv2.COLOR_GRAY2BGR)
     return picture + cover * (255 - picture)
 
 
@@ -62,7 +62,7 @@ def clouds(film):
         (10 * film.width, film.height),
         interpolation=cv2.INTER_CUBIC,
     )
-    shade = (0.78 + 0.22 * np.tanh(2 * sky)).astype(np.float32)[..., None]
+    shade = (0.78 + 0.22 * np.tanh(2 * sky)).astype(np.float32)[..., None].repeat(3, axis=2)
 
     def overlay(picture):
         left = int(0.3 * film.time_s * film.width)

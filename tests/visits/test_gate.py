@@ -1,20 +1,15 @@
 """Scripted scenes. Set GATE_SEEDS to film each with that many backgrounds and things."""
 
 import math
-import os
 
 import cv2
 import numpy as np
 import pytest
 
 from edge.core.records import Region
-from edge.visits.gate import Gate, GateSettings
-from tests.support.scenes import Film, Thing, texture
+from tests.support.scenes import SEEDS, Film, Thing, make_gate, texture
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1)))),
-]
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", SEEDS)]
 
 
 @pytest.fixture
@@ -105,7 +100,7 @@ def test_an_item_swapped_for_another_in_place(film, rest_s):
 
 
 def test_items_that_fill_a_tight_region(film):
-    film.gate = Gate(GateSettings(region=Region(0.35, 0.3, 0.65, 0.7)))
+    film.gate = make_gate(region=Region(0.35, 0.3, 0.65, 0.7))
     film.hold(1)
     plain = Thing("plain", np.full((100, 100, 3), (125, 130, 140), np.float32))
     for thing, rest_s in [(film.thing("a", 0.8), 1), (plain, 1), (film.thing("b", 0.8), 5)]:
@@ -231,9 +226,9 @@ def test_a_panning_camera_gives_no_stream_of_events_until_it_stops(film, widths_
         film.world = cv2.warpAffine(panorama, shift, size, borderMode=cv2.BORDER_WRAP)
         film.shoot()
     assert film.events == []
-    assert film.gate.health.fault or widths_per_s < 0.1  # a slow pan is followed
+    assert film.gate.fault or widths_per_s < 0.1  # a slow pan is followed
     film.hold(3.2)
-    assert film.gate.health.fault is None
+    assert film.gate.fault is None
     assert two_more_visits(film) == {"y": 1, "z": 1}
 
 
@@ -298,7 +293,7 @@ def test_a_file_that_ends_during_a_visit(film):
     ("region", "votes"), [(Region(0.2, 0.5, 0.8, 1), {"low": 1}), (Region(0, 0, 0.001, 0.001), {})]
 )
 def test_only_the_region_is_watched(film, region, votes):
-    film.gate = Gate(GateSettings(region=region))
+    film.gate = make_gate(region=region)
     film.hold(1)
     film.visit(film.thing("high", 0.3), y=0.25)
     film.visit(film.thing("low", 0.3), y=0.75)

@@ -1,17 +1,12 @@
 """Scenes that are drawn plainly, and visitors that only their markings or timing tell apart."""
 
-import os
-
 import cv2
 import numpy as np
 import pytest
 
-from tests.support.scenes import Film, Thing
+from tests.support.scenes import SEEDS, Film, Thing
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1)))),
-]
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", SEEDS)]
 
 COLOURS = {"red": (30, 30, 220), "green": (30, 200, 30), "blue": (220, 40, 30)}
 FLAT_SCENES = pytest.mark.parametrize(("level", "noise"), [(128, 0), (0, 3), (235, 2)])

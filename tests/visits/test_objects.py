@@ -1,6 +1,5 @@
 """`--gate objects` on scripted scenes. GATE_SEEDS films each with that many backgrounds."""
 
-import os
 from dataclasses import astuple
 
 import cv2
@@ -8,13 +7,10 @@ import numpy as np
 import pytest
 
 from edge.core.records import Region
-from tests.support.scenes import Film, texture
+from tests.support.scenes import SEEDS, Film, texture
 from tests.support.weather import WEATHER
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.parametrize("seed", range(int(os.environ.get("GATE_SEEDS", 1)))),
-]
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", SEEDS)]
 
 RED, YELLOW, BLUE = (30, 30, 220), (30, 200, 220), (220, 60, 30)
 
@@ -124,7 +120,7 @@ def test_the_box_the_crop_and_the_times(seed):
     [sighting] = film.sightings
     view = sighting.views[0]
     assert astuple(view.box) == pytest.approx(film.boxes[-1]["a"], abs=0.015)
-    height, width = view.frame.cut(view.crop).shape[:2]
+    height, width = view.pixels().shape
     assert height == pytest.approx(width, abs=2)
     assert 1.05 * 72 < width < 1.3 * 72
     assert sighting.began == pytest.approx(1)

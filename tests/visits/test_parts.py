@@ -8,32 +8,39 @@ from edge.core.records import Frame, Region
 from edge.visits.boxes import Box
 from edge.visits.choose import ObjectChooser
 from edge.visits.detection import Detection
-from edge.visits.find import WARM_UP_S, Finder
 from edge.visits.find.causes import Cause, Patch
+from edge.visits.find.scene import WARM_UP_S, Scene
 from edge.visits.find.segmentation import foreground, patches
+from edge.visits.finder import Search
 from edge.visits.follow import Follower
+from edge.visits.grid import Grid
 from edge.visits.track import Track, Visit
 from tests.support.scenes import texture
 
 STEP_S = 0.1
+GRID = Grid(Region(), 200, 100)
 RED, BLUE = (30, 30, 220), (220, 60, 30)
 
 
 def detection(left, top=40, colour=RED, side=20):
-    box, mask = Box(left, top, left + side, top + side), np.zeros((100, 200), bool)
-    mask[box.cells] = True
-    return Detection(box, mask, np.full((100, 200, 3), colour, np.float32))
+    box, mask = Box(left, top, left + side, top + side), np.ones((side, side), bool)
+    return Detection(GRID, box, mask, np.full((side, side, 3), colour, np.float32))
 
 
-def test_the_finder_gives_a_box_for_a_thing_and_none_for_light_or_shake():
-    scene = texture(np.random.default_rng(0), 100, 140)
-    finder = Finder(scene, np.ones((100, 140), bool), min_box_cells=36)
-    assert finder.update(scene, WARM_UP_S) == []
-    assert finder.update(scene * np.float32(1.3), STEP_S) == []
-    assert finder.update(np.roll(scene, 3, axis=1), STEP_S) == []
-    visited = scene.copy()
+def frame(index, picture=None):
+    picture = np.zeros((100, 200, 3), np.uint8) if picture is None else picture
+    return Frame(index, picture, index * STEP_S, 5 + index * STEP_S, 0)
+
+
+def test_the_scene_gives_a_box_for_a_thing_and_none_for_light_or_shake():
+    empty = texture(np.random.default_rng(0), 100, 200).astype(np.uint8)
+    scene = Scene(empty, GRID, Search())
+    assert scene.update(empty, WARM_UP_S) == []
+    assert scene.update(cv2.convertScaleAbs(empty, alpha=1.3), STEP_S) == []
+    assert scene.update(np.roll(empty, 3, axis=1), STEP_S) == []
+    visited = empty.copy()
     visited[30:50, 60:90] = RED
-    assert [each.box for each in finder.update(visited, STEP_S)] == [Box(60, 30, 90, 50)]
+    assert [each.box for each in scene.update(visited, STEP_S)] == [Box(60, 30, 90, 50)]
 
 
 @pytest.mark.parametrize(("between", "things"), [(10, 1), (0, 2)])
@@ -49,7 +56,7 @@ def test_the_follower_keeps_two_things_apart_as_they_pass():
     follower, visits = Follower(), set()
     for step in range(30):
         seen = [detection(10 + 5 * step), detection(170 - 5 * step, 62, BLUE)]
-        for track in follower.update(seen, STEP_S, step * STEP_S):
+        for track in follower.update(frame(step), seen, STEP_S):
             visits.add((track.visit.id, track.box.top))
     assert len(visits) == 2
     assert all(track.confirmed for track in follower.tracks)
@@ -58,18 +65,17 @@ def test_the_follower_keeps_two_things_apart_as_they_pass():
 def test_the_follower_confirms_nothing_that_is_somewhere_new_in_each_frame():
     follower = Follower()
     for step, left in enumerate([10, 150, 60, 120, 20, 170]):
-        tracks = follower.update([detection(left, side=8)], STEP_S, step * STEP_S)
+        tracks = follower.update(frame(step), [detection(left, side=8)], STEP_S)
         assert not any(track.confirmed for track in tracks)
 
 
 def test_the_chooser_takes_the_sharpest_frame_when_the_thing_leaves():
     sharp = np.random.default_rng(0).integers(0, 256, (100, 200, 3), np.uint8)
     seen = detection(90)
-    track, chooser = Track(Visit(began=5.0), seen, seen.box, confirmed=True), ObjectChooser()
+    track, chooser = Track(Visit("a", 5.0), seen, seen.box, confirmed=True), ObjectChooser(2**20)
 
     def update(index, blur, tracks):
-        frame = Frame(index, cv2.blur(sharp, (blur, blur)), index * STEP_S, 5 + index * STEP_S, 0)
-        return chooser.update(frame, tracks, lambda _: Region(0.45, 0.4, 0.55, 0.6), STEP_S)
+        return chooser.update(frame(index, cv2.blur(sharp, (blur, blur))), tracks, STEP_S)
 
     for index, blur in enumerate([9, 5, 1, 5, 9]):
         assert update(index, blur, [track]) == []

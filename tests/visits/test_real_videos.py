@@ -5,14 +5,14 @@ import sys
 import pytest
 
 from edge.video.sources import open_source
-from edge.visits.gate import Gate, GateSettings
 from tests.support.runs import tool
+from tests.support.scenes import make_gate
 
 pytestmark = pytest.mark.slow
 
 
 def chosen_frames(path):
-    gate = Gate(GateSettings())
+    gate = make_gate()
     sightings = [x for frame in open_source(str(path)).frames() for x in gate.update(frame)]
     return [sighting.views[0].frame.index for sighting in sightings + gate.flush()]
 
@@ -44,7 +44,7 @@ def test_a_belt(shared, tmp_path):
         ("car-detection.mp4", [(74, 88), (198, 208), (209, 220), (328, 338)]),
         (
             "bottle-detection.mp4",
-            [(175, 215), (360, 420), (700, 760), (840, 890), (930, 960), (1070, 1120)],
+            [(175, 215), (360, 420), (505, 528), (700, 760), (840, 890), (930, 960), (1070, 1120)],
         ),
     ],
 )

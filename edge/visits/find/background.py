@@ -10,32 +10,40 @@ import cv2
 import numpy as np
 
 from edge.visits.find.illumination import measure_light, sample
-from edge.visits.find.thumbnail import WHITE, copy_where, grey
+from edge.visits.find.thumbnail import WHITE, copy_where, grey, in_each_colour, regridded
+from edge.visits.grid import Grid
 
-# The least difference that counts: compression alone moves a cell by a few levels, and the
-# brighter a cell, the further a small error in the light moves it.
-MIN_LEVELS, MIN_SHARE = 7.0, 0.06
-TONE_ERROR = 0.25  # of a swing in exposure: a camera's tone curve is not quite a power law
-FAINT_SHARE = 0.5  # of that is enough beside a cell that clearly differs
-DEVIATIONS = 3.5  # times a cell's usual deviation, so that leaves and water are ignored
-MEAN_MEMORY_S = 4.0  # follows the sun and its shadows, yet a slow arrival outruns it
-DEVIATION_MEMORY_S = 20.0  # from one gust to the next
-MAX_RATE = 0.25  # no one picture of a time-lapse counts for more
+MIN_LEVELS = 7.0  # Compression alone moves a cell by up to this many levels.
+MIN_SHARE = 0.06  # A small error in the light moves a cell by this share of its brightness.
+TONE_ERROR = 0.25  # A camera's tone curve leaves this share of a swing in exposure unexplained.
+FAINT_SHARE = 0.5  # This share of the least difference is enough beside a cell that differs.
+DEVIATIONS = 3.5  # Leaves and water seldom stray by more than this many of their usual deviations.
+MEAN_MEMORY_S = 4.0  # The mean follows the sun and its shadows, yet a slow arrival outruns it.
+DEVIATION_MEMORY_S = 20.0  # The deviation must last from one gust to the next.
+MAX_RATE = 0.25  # No one picture of a time-lapse counts for more than this.
 
 
 class Background:
     def __init__(self, image: np.ndarray) -> None:
-        self.mean = image.copy()  # with the things that are parked
-        self.empty = image.copy()  # without them
+        self.mean = image.copy()  # The mean includes the things that are parked.
+        self.empty = image.copy()  # This is the mean without them.
         self._deviation = np.zeros(image.shape[:2], np.float32)
         self._shade = np.ones_like(sample(self._deviation))
-        self._swing = 0.0  # the logarithm of the recent change in exposure
+        self._swing = 0.0  # This is the logarithm of the recent change in exposure.
         self.age_s = 0.0
         self._set_threshold()
 
     @property
     def light(self) -> float:
         return sum(cv2.mean(self.empty)) / 3
+
+    def inherit(self, other: "Background", old: Grid, new: Grid, hidden: np.ndarray) -> None:
+        """Take from another grid's background what one picture cannot show."""
+        copy_where(hidden, regridded(other.empty, old, new, self.empty), self.empty)
+        self.mean = self.empty.copy()
+        self._deviation = regridded(other._deviation, old, new, self._deviation)
+        self.age_s = other.age_s
+        self._set_threshold()
 
     def relight(self, image: np.ndarray, clear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Follow the picture's exposure, as judged where the last one was `clear` of things.
@@ -45,13 +53,13 @@ class Background:
         now, mean, threshold = map(sample, (image, self.mean, self.threshold))
         usable = sample(clear.view(np.uint8)).view(bool)
         gains, self._shade = measure_light(now, mean, self._shade, usable, threshold)
-        lit = cv2.cvtColor(cv2.resize(1 / self._shade, clear.shape[::-1]), cv2.COLOR_GRAY2BGR)
+        lit = in_each_colour(cv2.resize(1 / self._shade, clear.shape[::-1]))
         lit *= image
         for layer in (self.mean, self.empty):
             cv2.transform(layer, np.diag(gains), layer)
-        if (white := image >= WHITE).any():  # neither is known to be the brighter
-            np.copyto(lit, self.mean, where=white & (self.mean >= WHITE * gains.min()))
-        self._swing += math.log(gains.mean())
+        if (white := image >= WHITE).any():  # Of two white cells, neither is known to be brighter.
+            copy_where(white & (self.mean >= WHITE * gains.min()), self.mean, lit)
+        self._swing += math.log(gains.sum() / 3)
         self._set_threshold()
         return lit, gains
 
@@ -76,6 +84,6 @@ class Background:
     def _set_threshold(self) -> None:
         least = MIN_LEVELS + (MIN_SHARE + TONE_ERROR * min(abs(self._swing), 1)) * grey(self.mean)
         usual = DEVIATIONS * self._deviation
-        self.threshold = cv2.max(least, usual)  # of a difference that counts
-        self.faint = cv2.max(FAINT_SHARE * least, usual)  # the same, beside one that does
+        self.threshold = cv2.max(least, usual)  # A difference above this counts.
+        self.faint = cv2.max(FAINT_SHARE * least, usual)  # So does this, beside one that counts.
         self.restless = usual > least

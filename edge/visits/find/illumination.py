@@ -3,13 +3,18 @@
 import cv2
 import numpy as np
 
-from edge.visits.find.thumbnail import WHITE, distance, grey, median, share
+from edge.visits.find.thumbnail import WHITE, distance, grey, in_each_colour, median, share
 
-STRIDE = 3  # light is measured on every third cell each way
-MIN_CLEAR_SHARE = 0.1  # of the cells, from which to judge
-AGREEMENT = 0.7  # a change of exposure moves nearly all of them alike, and a visitor does not
-BLOCK_SAMPLES = 3  # a cloud's shadow varies over more samples than this
-PRIOR_LEVELS = 8.0  # pulls a block with few usable cells towards no shade
+STRIDE = 3  # Light varies smoothly, so it is measured on every third cell each way.
+MIN_CLEAR_SHARE = 0.1  # Fewer cells than this may all lie on one thing or in one shadow.
+AGREEMENT = 0.7  # A change of exposure moves this share of the cells alike, and a visitor fewer.
+BLOCK_SAMPLES = 3  # A cloud's shadow varies over more samples than this.
+ERASED = 0.25  # Even overexposure leaves a scene more than this share of its contrast.
+PLAIN = 0.02  # Noise alone gives a plain surface this much contrast.
+DARK_LEVELS = 40.0  # A picture that turns this dark at once has had its lights switched off.
+PRIOR_LEVELS = 8.0  # This pulls a block with few usable cells towards no shade.
+
+NO_GAIN = np.ones(3, np.float32)
 
 
 def sample(image: np.ndarray) -> np.ndarray:
@@ -25,23 +30,33 @@ def measure_light(
     All are samples. Only those count that were `clear` of things in the last picture, and that its
     `shade` still explains. So a shadow is followed as it drifts in, and a thing is not.
     """
-    usable = clear & (grey(now) < WHITE)
+    brightness = grey(now)
+    usual_brightness = grey(mean)
+    may_be_dark = clear.all() and brightness.max() < DARK_LEVELS
+    if not may_be_dark and _contrast(brightness) < ERASED * (_contrast(usual_brightness) - PLAIN):
+        return NO_GAIN, shade  # Light keeps a scene's contrast, and a cover does not.
+    usable = clear & (brightness < WHITE)
     if covered := share(usable) < MIN_CLEAR_SHARE:
         usable = np.ones_like(usable)
-    before = mean * shade[..., None]
-    gain = median((grey(now) / grey(before))[usable])
-    agreeing = usable & (distance(now, before * gain) < threshold * np.clip(gain, 1, 2))
+    before = mean * in_each_colour(shade)
+    gain = median((brightness / grey(before))[usable])
+    agreeing = usable & (distance(now, before * gain) < threshold * min(max(gain, 1), 2))
     if share(agreeing[usable]) < AGREEMENT:
         agreeing = usable & (distance(now, before) < threshold)
     if share(agreeing) < MIN_CLEAR_SHARE:
-        return np.ones(3, np.float32), shade
+        return NO_GAIN, shade
     # A ratio of means, since a median's bias would add up over the months.
     lit, unlit = (cv2.mean(image, agreeing.view(np.uint8))[:3] for image in (now, before))
     gains = np.divide(lit, unlit, dtype=np.float32)
-    if covered:  # what looks like shade may be the thing that covers the view
+    if covered:  # What looks like shade may be the thing that covers the view.
         return gains, shade
-    seen, usual = (_spread(grey(image) * agreeing) for image in (now, mean))
-    return gains, (seen / gains.mean() + PRIOR_LEVELS) / (usual + PRIOR_LEVELS)
+    seen, usual = _spread(brightness * agreeing), _spread(usual_brightness * agreeing)
+    return gains, (seen / (gains.sum() / 3) + PRIOR_LEVELS) / (usual + PRIOR_LEVELS)
+
+
+def _contrast(brightness: np.ndarray) -> float:
+    mean, deviation = cv2.meanStdDev(brightness)
+    return deviation.item() / mean.item()
 
 
 def _spread(levels: np.ndarray) -> np.ndarray:

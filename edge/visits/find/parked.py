@@ -11,11 +11,11 @@ import numpy as np
 
 from edge.visits.detection import Detection
 from edge.visits.find.background import Background
-from edge.visits.find.thumbnail import copy_where, distance, grown, share
+from edge.visits.find.thumbnail import HALO_CELLS, copy_where, distance, grown, share
 
-UNCOVERED_SHARE = 0.15  # more than a passer-by matches by chance
-SAME_THING_SHARE = 0.5  # of the smaller box lies in the larger
-NEW_SCENE_SHARE = 0.9  # what covers this much may be the scene itself, as after the camera turns
+UNCOVERED_SHARE = 0.15  # A passer-by matches less of the hidden background than this by chance.
+SAME_THING_SHARE = 0.5  # Two boxes are of one thing if most of the smaller lies in the larger.
+NEW_SCENE_SHARE = 0.9  # What covers this much may be the scene itself, as after the camera turns.
 
 
 class ParkedThings:
@@ -26,15 +26,15 @@ class ParkedThings:
 
     def detections(self, light: float) -> list[Detection]:
         """Each of them, as it would look now with nothing in front of it."""
-        image = self._background.mean.copy() if self._things else self._background.mean
-        return [replace(thing, image=image, light=light) for thing in self._things]
+        mean = self._background.mean
+        return [replace(x, pixels=mean[x.box.cells].copy(), light=light) for x in self._things]
 
-    def park(self, thing: Detection) -> None:
+    def park(self, thing: Detection, image: np.ndarray) -> None:
         background = self._background
-        if share(self.covered) >= NEW_SCENE_SHARE:  # it has been visited, so it is the scene
+        if share(self.covered) >= NEW_SCENE_SHARE:  # It has been visited, so it is the scene.
             background.empty[:] = background.mean
             self._keep([])
-        copy_where(grown(thing.mask, 2), thing.image, background.mean)
+        copy_where(_footprint(thing), image, background.mean)
         same = [
             other
             for other in self._things
@@ -47,24 +47,18 @@ class ParkedThings:
         """How far each cell is from the background, whether with the parked things or without."""
         if not self._things:
             return from_mean
-        background = self._background
-        if self._wake(image, from_mean > background.threshold):
-            from_mean = distance(image, background.mean)
-        return cv2.min(from_mean, distance(image, background.empty))
+        from_empty = distance(image, self._background.empty)
+        if self._wake(from_mean, from_empty):
+            from_mean = distance(image, self._background.mean)
+        return cv2.min(from_mean, from_empty)
 
-    def _wake(self, image: np.ndarray, differs: np.ndarray) -> bool:
+    def _wake(self, from_mean: np.ndarray, from_empty: np.ndarray) -> bool:
         """Take each that has begun to move out of the background again. Whether any had."""
         background, woken = self._background, []
+        uncovered = (from_mean > background.threshold) & (from_empty <= background.threshold)
         for thing in self._things:
-            cells = thing.box.cells
-            mask, empty, threshold = (
-                thing.mask[cells],
-                background.empty[cells],
-                background.threshold[cells],
-            )
-            uncovered = mask & differs[cells] & (distance(image[cells], empty) <= threshold)
-            if np.count_nonzero(uncovered) > UNCOVERED_SHARE * thing.cells:
-                copy_where(grown(thing.mask, 2), background.empty, background.mean)
+            if share(uncovered[thing.box.cells][thing.mask]) > UNCOVERED_SHARE:
+                copy_where(_footprint(thing), background.empty, background.mean)
                 woken.append(thing)
         if woken:
             self._keep([thing for thing in self._things if thing not in woken])
@@ -73,10 +67,16 @@ class ParkedThings:
     def forget(self, gone: np.ndarray) -> None:
         """The background has been replaced there, along with what was parked."""
         if (gone & self.covered).any():
-            self._keep([x for x in self._things if share(gone[x.mask]) < SAME_THING_SHARE])
+            shares = {x: share(gone[x.box.cells][x.mask]) for x in self._things}
+            self._keep([thing for thing in self._things if shares[thing] < SAME_THING_SHARE])
 
     def _keep(self, things: list[Detection]) -> None:
         self._things = things
         self.covered = np.zeros_like(self.covered)
         for thing in things:
-            self.covered |= grown(thing.mask, 2)
+            self.covered |= _footprint(thing)
+
+
+def _footprint(thing: Detection) -> np.ndarray:
+    """The cells of the whole grid that show some of the thing."""
+    return grown(thing.mask_in(thing.grid.whole), HALO_CELLS)

@@ -1,4 +1,4 @@
-"""From each cell's difference from the background to the patches that they form."""
+"""Groups the cells that differ from the background into patches."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from edge.visits.boxes import Box
-from edge.visits.find.thumbnail import NEIGHBOURS, grown, share
+from edge.visits.find.thumbnail import HALO_CELLS, NEIGHBOURS, grown, share
 
-HALO_SHARE, HALO = 0.3, np.ones((5, 5), np.uint8)
-FAINT_REACH_CELLS = 4
-MOTTLED_SHARE, MOTTLED_CELLS = 0.6, (5, 5)
-MIN_FILL = 0.6  # of the smallest box that counts, a patch must fill this much
-WHOLE_VIEW_SHARE = 0.5  # where more differs, it is one thing that fills the view, or a new scene
+HALO_SHARE = 0.3  # Smoothing leaves less than this share of an edge's step in the cells beside it.
+HALO = np.ones((2 * HALO_CELLS + 1,) * 2, np.uint8)
+FAINT_REACH_CELLS = 4  # A faint cell that is further from a clear one is more likely shade.
+MOTTLED_SHARE, MOTTLED_CELLS = 0.6, (5, 5)  # A cell just outside a straight edge has under half.
+MIN_FILL = 0.6  # A round thing fills more of its box than this, and a streak fills less.
 
 
 def foreground(difference: np.ndarray, threshold: np.ndarray, faint: np.ndarray) -> np.ndarray:
@@ -27,12 +27,19 @@ def foreground(difference: np.ndarray, threshold: np.ndarray, faint: np.ndarray)
     return ((difference > cv2.max(faint, halo)) | surrounded) & grown(clear, FAINT_REACH_CELLS)
 
 
-def patches(mask: np.ndarray, min_box_cells: float) -> Iterator[tuple[Box, np.ndarray]]:
-    """The box and the mask of each connected patch, less specks and with its holes filled."""
+def patches(
+    mask: np.ndarray, min_box_cells: float, max_share: float = 1.0
+) -> Iterator[tuple[Box, np.ndarray]]:
+    """The box and the mask of each connected patch, less specks and with its holes filled.
+
+    If they cover more than `max_share` of the cells, they are all one patch.
+    """
+    if not mask.any():
+        return
     solid = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, NEIGHBOURS)
     solid = cv2.morphologyEx(solid, cv2.MORPH_CLOSE, NEIGHBOURS)
     contours = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    if share(solid) > WHOLE_VIEW_SHARE:
+    if share(solid) > max_share:
         contours = [cv2.convexHull(np.concatenate(contours))]
     for contour in contours:
         left, top, width, height = cv2.boundingRect(contour)

@@ -1,12 +1,11 @@
-"""For how long each cell has not changed."""
+"""Measures for how long each cell has not changed."""
 
 import cv2
 import numpy as np
 
-from edge.visits.boxes import Box
 from edge.visits.find.thumbnail import copy_where, distance
 
-MOVING_SHARE = 0.05  # of its cells may change, as under falling snow, while a thing is still
+MOVING_SHARE = 0.05  # This share of a still thing's cells may change, as under falling snow.
 
 
 class Stillness:
@@ -25,7 +24,8 @@ class Stillness:
         self._still_s += step_s
         self._still_s *= ~moved
 
-    def of(self, box: Box, mask: np.ndarray) -> float:
-        times_s = self._still_s[box.cells][mask[box.cells]]
+    def of(self, window: tuple[slice, slice], mask: np.ndarray) -> float:
+        """For how long the cells that the mask marks in that window have been still."""
+        times_s = self._still_s[window][mask]
         rank = int(MOVING_SHARE * len(times_s))
         return float(np.partition(times_s, rank)[rank])

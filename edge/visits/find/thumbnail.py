@@ -1,50 +1,86 @@
 """The finder looks at a thumbnail, whose pixels are called cells, whatever the camera's size."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from edge.core.records import Frame, Region
+from edge.core.records import DEFAULT_MIN_AREA, Frame, Polygon
+from edge.visits.finder import Search
+from edge.visits.grid import Grid
 
-MIN_SIDE_CELLS = 16  # for a region that is a thin strip
-MAX_HALVINGS = 2  # a cell averages at most 4 × 4 samples, so a large picture costs no more
-BLACK = 4.0  # is added to every level, or the ratio of two dark cells would be all noise
-WHITE = 248.0 + BLACK  # a brighter cell may be any amount brighter than it looks
+SMALLEST_CELLS = 36  # A box of 6 × 6 cells is the least that outlasts the removal of specks.
+MAX_CELLS = 150_000  # This bounds the cost of a frame.
+MIN_SIDE_CELLS = 16  # A region that is a thin strip still needs room for the filters.
+MAX_HALVINGS = 2  # Averaging 4 × 4 samples removes enough noise, and more would only cost time.
+HALO_CELLS = 2  # Smoothing spreads a thing's colours this far beyond its mask.
+BLACK = 4.0  # This is added to every level, or the ratio of two dark cells would be all noise.
+WHITE = 248.0 + BLACK  # A brighter cell may be any amount brighter than it looks.
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
-def sample(frame: Frame, region: Region, size: tuple[int, int], halvings: int = 0) -> np.ndarray:
-    """The region at this width and height, each pixel averaging a square of 2^halvings samples."""
-
-    def resized(plane: np.ndarray, halvings: int) -> np.ndarray:
-        part = plane[region.pixels(*plane.shape[:2])]
-        small = cv2.resize(part, (size[0] << halvings, size[1] << halvings))
-        for _ in range(halvings):  # several times faster than one larger step
-            small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        return small
-
-    if (planes := frame.planes) is None:
-        return resized(frame.picture, halvings)
-    brightness, *colours = planes.yuv  # the colours have been averaged once already
-    parts = [resized(brightness, halvings), *(resized(x, max(halvings - 1, 0)) for x in colours)]
-    return cv2.transform(cv2.merge(parts), planes.to_bgr)
+def grid_for(shape: tuple[int, int], search: Search) -> Grid:
+    """The coarsest grid in which the smallest thing that is sought can be seen."""
+    cells = min(SMALLEST_CELLS / min(search.min_area, DEFAULT_MIN_AREA), MAX_CELLS)
+    height, width = (side.stop - side.start for side in search.region.pixels(*shape))
+    cell_px = math.sqrt(height * width / cells)
+    columns, rows = (max(round(side / cell_px), MIN_SIDE_CELLS) for side in (width, height))
+    return Grid(search.region, columns, rows)
 
 
-def shrink(frame: Frame, region: Region, cells: int) -> np.ndarray:
-    """The region in about so many cells, without the bright specks and streaks of weather."""
-    height, width = (side.stop - side.start for side in region.pixels(*frame.shape))
-    scale = math.sqrt(height * width / cells)
-    columns, rows = (max(round(side / scale), MIN_SIDE_CELLS) for side in (width, height))
-    halvings = min(max(math.floor(math.log2(scale)), 0), MAX_HALVINGS)
-    small = sample(frame, region, (columns, rows), halvings)
-    small = cv2.morphologyEx(small, cv2.MORPH_OPEN, NEIGHBOURS)
-    return cv2.GaussianBlur(small, (3, 3), 0).astype(np.float32) + np.float32(BLACK)
+def sample(frame: Frame, grid: Grid) -> np.ndarray:
+    """The grid's region in BGR, with one pixel for each cell."""
+    part = frame.part(grid.region)
+    arrays = [_averaged(array, grid.columns, grid.rows) for array in part.arrays]
+    return arrays[0] if part.to_bgr is None else cv2.transform(cv2.merge(arrays), part.to_bgr)
+
+
+def _averaged(array: np.ndarray, columns: int, rows: int) -> np.ndarray:
+    """OpenCV halves a picture many times faster than it resizes one, and skipping rows is free."""
+    halvings = min(max((len(array) // rows).bit_length() - 1, 0), MAX_HALVINGS)
+    stride = max(len(array) // (rows << halvings), 1)
+    array = array[stride // 2 :: stride]
+    while array.shape[0] >= 2 * rows and array.shape[1] >= 2 * columns:
+        height, width = array.shape[0] // 2, array.shape[1] // 2
+        array = cv2.resize(array[: 2 * height, : 2 * width], (width, height))
+    return cv2.resize(array, (columns, rows))
+
+
+def shrink(frame: Frame, grid: Grid) -> np.ndarray:
+    """The thumbnail, without the bright specks and streaks of weather."""
+    small = cv2.morphologyEx(sample(frame, grid), cv2.MORPH_OPEN, NEIGHBOURS)
+    return cv2.GaussianBlur(small, (3, 3), 0)
+
+
+def levels(thumbnail: np.ndarray) -> np.ndarray:
+    return np.add(thumbnail, BLACK, dtype=np.float32)
+
+
+def watched_cells(grid: Grid, ignore: Sequence[Polygon]) -> np.ndarray:
+    region, watched = grid.region, np.ones((grid.rows, grid.columns), np.uint8)
+    scale = grid.columns / (region.right - region.left), grid.rows / (region.bottom - region.top)
+    for polygon in ignore:
+        corners = (np.array(polygon) - (region.left, region.top)) * scale - 0.5
+        cv2.fillPoly(watched, [corners.round().astype(np.int32)], (0,))
+    return watched.view(bool)
+
+
+def regridded(layer: np.ndarray, old: Grid, new: Grid, outside: np.ndarray) -> np.ndarray:
+    """A layer of the old grid's cells in the new grid's. `outside` gives those that it lacks."""
+    box = new.place(old.region)
+    across, down = box.width / old.columns, box.height / old.rows
+    matrix = np.array(
+        [[across, 0, box.left + (across - 1) / 2], [0, down, box.top + (down - 1) / 2]]
+    )
+    warped = cv2.warpAffine(layer, matrix, (new.columns, new.rows), borderMode=cv2.BORDER_REPLICATE)
+    result = outside.copy()
+    result[box.cells] = warped[box.cells]
+    return result
 
 
 def largest_colour(image: np.ndarray) -> np.ndarray:
-    blue, green, red = cv2.split(image)
-    return cv2.max(cv2.max(blue, green), red)
+    return np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])
 
 
 def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -54,6 +90,11 @@ def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 def grey(image: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+
+def in_each_colour(layer: np.ndarray) -> np.ndarray:
+    """A layer repeated for blue, green and red, which is quicker than NumPy's broadcasting."""
+    return cv2.cvtColor(layer, cv2.COLOR_GRAY2BGR)
 
 
 def edges(image: np.ndarray) -> np.ndarray:
@@ -67,7 +108,7 @@ def grown(mask: np.ndarray, cells: int = 1) -> np.ndarray:
 
 
 def copy_where(mask: np.ndarray, source: np.ndarray, target: np.ndarray) -> None:
-    """`target[mask] = source[mask]`, in a tenth of the time."""
+    """This does `target[mask] = source[mask]` in a tenth of the time."""
     cv2.copyTo(source, mask.view(np.uint8), target)
 
 
@@ -76,6 +117,6 @@ def share(mask: np.ndarray) -> float:
 
 
 def median(values: np.ndarray) -> float:
-    """A tenth of the cost of np.median, at this size."""
+    """This takes a tenth of the time of `np.median`, at this size."""
     middle = values.size // 2
     return float(np.partition(values, middle, axis=None)[middle])

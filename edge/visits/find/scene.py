@@ -1,0 +1,144 @@
+"""What one camera's region looks like, and which things are in it now.
+
+thumbnail ─► undo the shake ─► undo the light ─► patches that differ ─► their causes ─► detections
+"""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from edge.visits.boxes import Box
+from edge.visits.detection import Detection
+from edge.visits.find.background import MIN_LEVELS, Background
+from edge.visits.find.causes import MARGIN_CELLS, Cause, Patch
+from edge.visits.find.parked import ParkedThings
+from edge.visits.find.registration import Registration
+from edge.visits.find.segmentation import foreground, patches
+from edge.visits.find.stillness import Stillness
+from edge.visits.find.thumbnail import (
+    HALO_CELLS,
+    copy_where,
+    distance,
+    grown,
+    levels,
+    regridded,
+    share,
+    watched_cells,
+)
+from edge.visits.finder import Search
+from edge.visits.grid import Grid
+
+WARM_UP_S = 0.45  # What flew through the first picture leaves a ghost, which clears in this time.
+ABSORB_S = 0.2  # A ghost or a patch of light that has been still for this long is background.
+PARK_S = 3.0  # A thing that has been still for this long is background too, until it moves again.
+MAX_STAY_S = 300.0  # What stirs in one place for longer is learnt, as a new plant in the wind is.
+WHOLE_VIEW_SHARE = 0.5  # Where more differs, it is one thing that fills the view, or a new scene.
+MAX_REST_S = 0.3  # A picture that does not change is examined this often, to follow the light.
+
+
+class Scene:
+    """Takes the first thumbnail for the empty scene."""
+
+    def __init__(self, thumbnail: np.ndarray, grid: Grid, search: Search) -> None:
+        self.grid, self.search = grid, search
+        self.changed_share = 0.0  # This share of the cells differs from the background.
+        self._watched = watched_cells(grid, search.ignore)
+        self._min_box_cells = search.min_area * grid.whole.area
+        self._registration = Registration()
+        self._background = Background(levels(thumbnail))
+        self._parked = ParkedThings(self._background)
+        self._stillness = Stillness(levels(thumbnail))
+        self._occupied_s = np.zeros(self._watched.shape, np.float32)
+        self._examined, self._detections = thumbnail, list[Detection]()
+        self._is_at_rest, self._rest_s = False, 0.0
+
+    @property
+    def shift_share(self) -> float:
+        """How far the camera has moved since the background began, as a share of the region."""
+        return abs(self._registration.shift_at(self.grid.whole)) / self.grid.whole.size
+
+    def continued(self, thumbnail: np.ndarray, grid: Grid, search: Search) -> "Scene":
+        """The scene for another search, which still knows what the things in view hide."""
+        scene = Scene(thumbnail, grid, search)
+        hidden = ((self._occupied_s > 0) | self._parked.covered).astype(np.float32)
+        hidden = regridded(hidden, self.grid, grid, np.zeros_like(scene._occupied_s)) > 0
+        scene._background.inherit(self._background, self.grid, grid, hidden)
+        scene._occupied_s[hidden] = ABSORB_S
+        return scene
+
+    def update(self, thumbnail: np.ndarray, step_s: float) -> list[Detection]:
+        self._rest_s += step_s
+        may_rest = self._is_at_rest and self._rest_s < MAX_REST_S
+        if may_rest and cv2.norm(thumbnail, self._examined, cv2.NORM_INF) < MIN_LEVELS:
+            return [replace(x, still_s=x.still_s + self._rest_s) for x in self._detections]
+        self._detections = self._examine(levels(thumbnail), self._rest_s)
+        self._examined, self._rest_s = thumbnail, 0.0
+        return self._detections
+
+    def _examine(self, picture: np.ndarray, step_s: float) -> list[Detection]:
+        background, parked = self._background, self._parked
+        aligned = self._registration.align(picture, background.empty, background.threshold, step_s)
+        image, gains = background.relight(aligned, self._watched & (self._occupied_s == 0))
+        self._stillness.update(image, gains, background.threshold, step_s)
+
+        difference = parked.difference(image, distance(image, background.mean))
+        differs = foreground(difference, background.threshold, background.faint) & self._watched
+        self.changed_share = share(differs)
+        self._is_at_rest = background.age_s > WARM_UP_S
+        occupied, light = np.zeros_like(differs), background.light
+        things = []
+        for box, mask in patches(differs, self._min_box_cells, WHOLE_VIEW_SHARE):
+            if found := self._things_in(box, mask, image, light):
+                things += found
+                occupied |= mask
+
+        self._occupied_s += min(step_s, PARK_S)  # One picture of a time-lapse is no long stay.
+        self._occupied_s *= grown(occupied, HALO_CELLS)
+        learnable = (self._occupied_s == 0) | (self._occupied_s > MAX_STAY_S)
+        background.learn(aligned, difference, learnable, parked.covered, step_s)
+        if background.age_s <= WARM_UP_S:
+            return []
+        shift_at = self._registration.shift_at
+        return [replace(x, shift=shift_at(x.box)) for x in things + parked.detections(light)]
+
+    def _things_in(
+        self, box: Box, mask: np.ndarray, image: np.ndarray, light: float
+    ) -> list[Detection]:
+        """The things that make up one patch. What has come to stay goes into the background."""
+        background, things = self._background, []
+        window = box.grown(MARGIN_CELLS).cells
+        layers = image, background.mean, background.threshold, background.restless
+        whole = Patch(mask[window], *(layer[window] for layer in layers))
+        for patch in whole.without_soft_light(self._min_box_cells):
+            still_s = self._stillness.of(window, patch.mask)
+            self._is_at_rest &= still_s >= ABSORB_S
+            cause = patch.cause(moving=not still_s)
+            if cause is Cause.THING:
+                things.append(self._detection(patch, window, light, still_s))
+            elif cause in (Cause.GHOST, Cause.LIGHT) and still_s >= ABSORB_S:
+                gone = np.zeros_like(mask)
+                gone[window] = patch.mask
+                copy_where(grown(gone, HALO_CELLS), image, background.mean)
+                self._parked.forget(gone)
+        for thing in things:
+            if thing.still_s >= PARK_S:
+                self._parked.park(thing, image)
+        return [thing for thing in things if thing.still_s < PARK_S]
+
+    def _detection(
+        self, patch: Patch, window: tuple[slice, slice], light: float, still_s: float
+    ) -> Detection:
+        left, top, width, height = cv2.boundingRect(patch.mask.view(np.uint8))
+        own = np.s_[top : top + height, left : left + width]
+        left, top = left + window[1].start, top + window[0].start
+        return Detection(
+            self.grid,
+            Box(left, top, left + width, top + height),
+            patch.mask[own].copy(),
+            patch.image[own].copy(),
+            light,
+            still_s=still_s,
+            in_clutter=patch.in_clutter,
+            white=patch.is_white,
+        )
