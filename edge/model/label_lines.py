@@ -60,9 +60,8 @@ def _is_title(above: list[str], below: list[str]) -> bool:
     has_capitals = any(line[0].isupper() for line in below)
 
     def stands_out(line: str) -> bool:
-        words = len(line.split())
-        is_phrase = words > most_words + 1 or (words > 1 and line[0].isupper() and not has_capitals)
-        return is_phrase or bool(MARKED_TITLE.fullmatch(line) or TITLE_WORD.search(line))
+        is_unlike = len(line.split()) > most_words + 1 or (line[0].isupper() and not has_capitals)
+        return is_unlike or bool(MARKED_TITLE.fullmatch(line) or TITLE_WORD.search(line))
 
     return meaning(above[-1]) == "label" or all(map(stands_out, above))
 

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,8 @@ from edge.core.storage import read_text
 from edge.core.tables import meaning, split_rows
 from edge.model.label_lines import Entry, counted_names, names_in_lines, without_titles
 from edge.model.label_table import names_in_columns
+
+log = logging.getLogger(__name__)
 
 CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 METADATA_KEYS = ("names", "labels", "classes", "class_names", "id2label")
@@ -93,15 +96,18 @@ def _from_text(text: str, path: Path, count: int | None) -> list[Entry]:
     numbered_rows, separator = split_rows(text, path)
     rows = [cells for _, cells in numbered_rows]
     if len(rows) == 1 and ": " not in lines[0]:  # DeepStream keeps all its labels on one line.
-        return [Entry(name) for name in rows[0]]
+        is_heading = {"label", "index"} <= {*map(meaning, rows[0])}
+        return [] if is_heading else [Entry(name) for name in rows[0]]
     if entries := names_in_columns(rows, separator, path, is_csv):
         return entries
     if is_csv:
         lines = [", ".join(filter(None, cells)) for cells in rows]
     # A blank line that parts the first lines from all the others is the sign of a title.
     gaps = [n for n, (a, b) in enumerate(pairwise(numbered_rows), 1) if b[0] > a[0] + 1]
-    lines = without_titles(lines, count, gaps[-1] if gaps else None)
-    return names_in_lines(lines, path, is_csv)
+    names = without_titles(lines, count, gaps[-1] if gaps else None)
+    if len(names) < len(lines) and not meaning(lines[0]):
+        log.info("%s: %r is taken for a title, and not for a label.", path, lines[0][:60])
+    return names_in_lines(names, path, is_csv)
 
 
 def _parse_yaml(text: str) -> object:

@@ -100,6 +100,8 @@ def _from_table(text: str, path: Path, names: ClassNames) -> Iterable[tuple[str,
 
     headings = list(takewhile(lambda row: is_heading(row[1]), rows))
     body = [row for row in rows[len(headings) :] if not _is_total(row[1], label, names)]
+    if not body:
+        raise InputError(f"{path} has no row with a label and its count.")
     count = _count_column(headings[-1][1] if headings else [], body, label, path)
     for line, cells in body:
         if not (cell(cells, label) and is_number(cell(cells, count))):

@@ -97,6 +97,7 @@ def test_other_metadata_is_passed_over(text):
     ("content", "message"),
     [
         (b"\n \n", "no labels"),
+        (b"id,name,photos\n", "no labels"),
         (b"0 cat\n1 dog\n3 emu\n", "none numbered 2"),
         (b"0 cat\n1 dog\n1 emu\n", "none numbered 2"),
         (b"{0: 'cat',\n 1: 'dog',\n", "neither a list of names nor a map"),
@@ -104,7 +105,7 @@ def test_other_metadata_is_passed_over(text):
         (b"cat\0\ndog\n", "not a name"),
         (b"x\n" * 100_001, "over the limit"),
     ],
-    ids=["empty", "gap", "repeat", "open brace", "no text", "a null", "too many"],
+    ids=["empty", "heading", "gap", "repeat", "open brace", "no text", "a null", "too many"],
 )
 def test_unusable_files(tmp_path, content, message):
     (tmp_path / "labels.txt").write_bytes(content)
@@ -170,6 +171,7 @@ WILD = ("red fox", "blank", "jay")
         ("# Pets\ncat\nguinea pig\némeu", PETS),
         ("Pets:\ncat\nguinea pig\némeu", PETS),
         ("Pets\n\ncat\nguinea pig\némeu", PETS),
+        ("Pets\ncat\nguinea pig\némeu", PETS),
         ("Our pets\ncat\nguinea pig\némeu", PETS),
         ("pet classes\n-----------\ncat\nguinea pig\némeu", PETS),
         ("Animals at the school\n1. cat\n2. guinea pig\n3. émeu", PETS),
