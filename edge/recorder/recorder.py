@@ -130,8 +130,8 @@ class Recorder:
         return False
 
     def close(self) -> None:
-        parts = filter(None, (self._writer, self._teacher, self._reconsiderer))
-        have_ended = [part.close() for part in parts]
+        parts = self._writer, self._teacher, self._reconsiderer
+        have_ended = [part.close() for part in parts if part]
         if all(have_ended):  # A thread that is stuck may still use the file.
             self.history.close()
 

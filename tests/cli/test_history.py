@@ -19,6 +19,7 @@ title: The garden
 contact: The gardeners
 sampling_design: targeted
 time_zone: Europe/Paris
+licenses: {data: CC0-1.0, media: CC-BY-4.0}
 cameras:
   camera: {latitude: 48.5, longitude: -2.25}
 labels:
@@ -85,6 +86,7 @@ def test_camtrap_dp_makes_nothing_up(folder):
         *export(folder, PROJECT.replace("camera:", "x:"))
     )
     assert "Give time_zone" in refusal(*export(folder, PROJECT.replace("Europe/Paris", "")))
+    assert "both data and media" in refusal(*export(folder, PROJECT.replace("CC0-1.0", "")))
     assert not (folder.parent / "dp").exists()
     edge(*export(folder, PROJECT))
     seen = rows_of(folder.parent / "dp" / "observations.csv")
@@ -98,7 +100,42 @@ def test_camtrap_dp_makes_nothing_up(folder):
         "human",
         "2026-05-03T05:00:00+02:00",
     )
+    assert [x["count"] for x in seen[:4]] == ["", "1", "", "1"]
+    assert (seen[-1]["observationType"], {x["mediaID"] for x in seen}) == ("unknown", {""})
+    described = json.loads((folder.parent / "dp" / "datapackage.json").read_text())
+    assert described["licenses"][1] == {"name": "CC-BY-4.0", "scope": "media"}
     assert not any(cell.startswith("=") for row in seen for cell in row.values())
+
+
+def test_no_export_replaces_anything_unless_it_is_told_to(folder, tmp_path):
+    (mine := tmp_path / "events.csv").write_text("my notes")
+    assert "--force" in refusal("history", folder, "-o", mine)
+    assert mine.read_text() == "my notes"
+    edge("history", folder, "-o", mine, "--force")
+    assert len(rows_of(mine)) == 9
+    edge(*export(folder, PROJECT))
+    assert "--force" in refusal(*export(folder, PROJECT))
+    edge(*export(folder, PROJECT), "--force", "--until", "2026-05-04")
+    assert len(rows_of(tmp_path / "dp" / "observations.csv")) == 3
+    mine.rename(tmp_path / "dp" / "notes.csv")
+    assert "more than a package" in refusal(*export(folder, PROJECT), "--force")
+
+
+def test_directions_stations_independence_and_deletion(tmp_path):
+    with closing(new_history(tmp_path, ["car", "van"])) as history:
+        first = add(history, 0, 0.0, "north", direction="left")
+        add(history, 0, 0.2, "north", direction="right")
+        add(history, 1, 0.3, "south", direction="right")
+    assert re.search(
+        "Left +Right\n.*\n2026-05-03 +car +2 +1 +1", edge("history", tmp_path, "--by", "day")
+    )
+    assert first not in edge("history", tmp_path, "--direction", "RIGHT")
+    by_station = "history", tmp_path, "--by", "camera", "--format", "csv"
+    assert edge(*by_station).split() == ["camera,car,van", "north,2,0", "south,0,1"]
+    assert edge(*by_station, "--independent", "30min").split()[1] == "north,1,0"
+    assert "There is no event" in refusal("history", tmp_path, "--delete", first, "--delete", "x")
+    assert "deleted: 1" in edge("history", tmp_path, "--delete", first)
+    assert edge(*by_station).split()[1] == "north,1,0"
 
 
 def test_camtrap_dp_passes_the_standards_schemas(folder, shared):

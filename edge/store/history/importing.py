@@ -122,6 +122,7 @@ def _change(
             VALUES ({", ".join("?" * len(lesson.event))}, 0, 0, 1)""",
             lesson.event,
         ).lastrowid
+        assert seq
         if lesson.jpeg:
             connection.execute("INSERT INTO pictures VALUES (?, ?)", (seq, lesson.jpeg))
         scores = [(seq, *row) for row in lesson.scores]

@@ -68,7 +68,7 @@ class Follower:
 
     def _start(self) -> Batch:
         """Only the lessons that the learner would keep are read, however many there are."""
-        model, stored = self._history.model, []
+        model, stored = self._history.model, list[tuple[int, int, str, str]]()
         with self._history.database.reading() as connection:
             revision, naming = (
                 latest_revision(connection),

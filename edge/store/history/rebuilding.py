@@ -129,7 +129,10 @@ def _tables(schema: str) -> dict[str, list[_Column]]:
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
         names = [name for (name,) in empty.execute(query) if name != "days"]
         described = {name: empty.execute(f"PRAGMA table_info({name})").fetchall() for name in names}
-    return {name: [_column(*x[1:4], x[5]) for x in columns] for name, columns in described.items()}
+    return {
+        name: [_column(x[1], x[2], x[3], x[5]) for x in columns]
+        for name, columns in described.items()
+    }
 
 
 def _column(name: str, kind: str, is_required: bool, is_key: bool) -> _Column:
@@ -146,7 +149,7 @@ def _fitting(tables: dict[str, list[_Column]], rowid: int, values: list[Any]) ->
         if all(type(value) in column.types for column, value in pairs):
             row = {column.name: rowid if column.is_rowid else value for column, value in pairs}
             for name in row.keys() & JSON_COLUMNS:
-                json.loads(row[name])
+                json.loads(str(row[name]))
             yield table, row | {"rowid": rowid}
 
 

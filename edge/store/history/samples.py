@@ -73,10 +73,9 @@ def stream(path: Path) -> Stream:
                 [model.identity],
             )
             events, numbers = [], 0
-            for *known, is_apart, logits, embedding, name in found:
-                seen = Seen(
-                    *known, bool(is_apart), rows.unpack(logits), rows.unpack(embedding), name
-                )
+            for event_id, camera, at, is_apart, logits, embedding, name in found:
+                arrays = rows.unpack(logits), rows.unpack(embedding)
+                seen = Seen(event_id, camera, at, bool(is_apart), *arrays, name)
                 numbers += len(seen.logits) + len(seen.embedding)
                 if numbers > MAX_NUMBERS:
                     break

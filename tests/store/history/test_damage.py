@@ -25,6 +25,7 @@ from tests.support.history import BIRDS, JPEG, add, ids, lessons_of, listed, new
 
 RELEASED = Path(__file__).parents[2] / "released" / "d1e7faf" / "history"
 NOBODY = 65534
+EVENTS_A_PAGE = 10
 
 
 @pytest.fixture(scope="module")
@@ -100,9 +101,7 @@ def test_no_single_page_costs_a_lesson_or_more_than_its_own_events(sound, tmp_pa
         rebuilding.write_whole(folder, rebuilding.salvaged_rows(folder))
         with closing(History.existing(folder)) as history:
             assert lessons_of(history) == lessons, page
-            assert len(ids(history)) == sum(totals(history).values()) >= 50, (
-                page
-            )  # Ten share a page.
+            assert len(ids(history)) == sum(totals(history).values()) >= 60 - EVENTS_A_PAGE, page
             assert history.setting("areas/camera") == [1]
 
 
@@ -115,7 +114,7 @@ def test_a_damaged_file_is_set_aside_and_what_can_be_read_is_kept(sound, folder,
         os.truncate(path, path.stat().st_size - PAGE_BYTES)
     damaged = path.read_bytes()
     with closing(History.existing(folder)) as reader:
-        assert len(ids(reader)) >= 50
+        assert len(ids(reader)) >= 60 - EVENTS_A_PAGE
     assert path.read_bytes() == damaged
     with closing(new_history(folder, BIRDS)) as history:
         assert "was corrupt" in history.database.notice

@@ -140,7 +140,7 @@ def test_what_was_announced_is_kept_as_it_was_and_in_order(history):
     announced = queries.as_announced(history, first)
     namings.teach(history, first, "fox")
     classes.rename(history, "robin", "redbreast")
-    assert [x for _, x in queries.announced_after(history, 0)][0] == announced
+    assert next(queries.announced_after(history, 0))[1] == announced
     after = queries.announced_after(history, queries.position(history, first))
     assert [(place, x["id"]) for place, x in after] == [(queries.position(history), third)]
     now = queries.one(history, first)

@@ -12,7 +12,7 @@ from edge.store.history import History, namings
 from tests.support.broker import Broker, Watcher
 from tests.support.history import running_site
 from tests.support.models import colour_model
-from tests.support.runs import BLUE, GREEN, RED, ask, plain, teach
+from tests.support.runs import BLUE, GREEN, RED, ask, edge, plain, teach
 from tests.support.servers import wait_for
 
 PURPLE = (200, 0, 190)
@@ -158,3 +158,52 @@ def test_teaching_over_mqtt(colours, tmp_path, enabled, protocol):
                 ]
             taught = ask(site.port, f"/events/{event.id}")[1]["taught_label"]
             assert taught == ("plum" if enabled == "on" else None)
+
+
+def test_classes_are_renamed_merged_and_retired_during_a_run(colours, tmp_path):
+    with running_site(colours, history=tmp_path) as site:
+
+        def change(action, **names):
+            return ask(site.port, f"/classes/{action}", "POST", names)
+
+        site.show_camera(RED)
+        assert change("rename", old="RED", new="cherry")[1]["old"] == "red"
+        assert site.show_camera(RED).label == "cherry"
+        assert change("rename", old="green", new="Cherry")[1]["merged"] is True
+        assert site.show_camera(GREEN).label == "cherry"
+        assert change("retire", name="cherry")[0] == 200
+        assert (site.show_camera(RED).label, site[-1].reason) == (None, "retired")
+        cherry = {"name": "cherry", "state": "retired", "events": 3, "lessons": 0}
+        assert ask(site.port, "/classes")[1]["classes"][0] == cherry
+        assert (change("retire", name="fig")[0], change("rename", old="blue")[0]) == (400, 400)
+    with running_site(colours, history=tmp_path) as site:
+        assert site.show_camera(GREEN).reason == "retired"
+        assert "can be decided" in edge("classes", tmp_path, "restore", "cherry")
+        wait_for(lambda: site.show_camera(GREEN).label == "cherry")
+
+
+def test_bulk_naming_undoing_deleting_and_downloading_over_http(colours, tmp_path):
+    with running_site(colours, history=tmp_path / "h") as site:
+
+        def post(path, **body):
+            return ask(site.port, path, "POST", body)
+
+        events = [site.show_camera(colour).id for colour in (PURPLE, PURPLE, PURPLE, GREEN)]
+        shown = ask(site.port, "/events?label=blue&total=1")[1]
+        del shown["events"]
+        assert post("/namings", names=[{"id": events[0], "label": "fig"}])[1]["changed"] == 1
+        stale = {"label": "plum", "replaces": None}
+        assert ask(site.port, f"/events/{events[0]}/label", "PUT", stale)[0] == 409
+        assert post("/namings?label=blue", label="plum", **shown)[0] == 409
+        assert ask(site.port, f"/events/{events[0]}", "DELETE")[0] == 200
+        assert ask(site.port, f"/events/{events[0]}/picture.jpg")[0] == 404
+        wait_for(lambda: site.status().cameras[0].classes.taught == ())
+        step = post("/namings?label=blue", label="plum", **shown | {"total": 2})[1]
+        for name, by in (("events.csv", ""), ("counts.csv", "day")):
+            edge("history", tmp_path / "h", "-o", tmp_path / name, *(["--by", by] if by else []))
+            downloaded = ask(site.port, f"/{name}?{by and 'by=' + by}")[1]
+            assert (downloaded, b"plum" in downloaded) == ((tmp_path / name).read_bytes(), True)
+        assert post("/namings/undo", revision=step["revision"])[1]["changed"] == 2
+        assert ask(site.port, "/names")[1]["taught"] == []
+        for body in ({}, {"names": "x"}, {"names": [{"id": 1}]}, {"label": "x", "total": True}):
+            assert post("/namings", **body)[0] == 400
