@@ -18,7 +18,7 @@ from edge.evaluation.reading.sources import logged_warnings, read_sample, score_
 from edge.evaluation.reporting import files, tables, terminal
 from edge.evaluation.reporting.verdict import judge_experiment, judge_study, with_rival
 from edge.priors import METHODS
-from edge.priors.rules import ClassRules, Goal
+from edge.priors.rules import Goal
 from edge.store.history import is_history
 from edge.store.scores import ScoreSet
 
@@ -38,7 +38,7 @@ class Request:
     method: str | None = None  # these three default to what ran, if the scores say so
     window: int | str | None = None
     solve_every: int | str | None = None
-    goal: Goal = ClassRules.goal
+    goal: Goal | None = None
     protected: tuple[str, ...] = ()
     calibration: str | None = None
     protocol: str | None = None
@@ -106,6 +106,8 @@ def _read(request: Request) -> tuple[Sample, ScoreSet | None]:
         sample = read_sample(request.source, request.truth, request.model, request.camera)
     if request.save_scores:
         sample.scores.save(request.save_scores)
+    if not sample.labelled.any() and is_history(request.source):
+        raise InputError(f"{request.source} has no named events. Name some with `edge review`.")
     if not sample.labelled.any():
         raise InputError(
             f"{request.source} has no labels. Give --truth, or use `edge tune`, which needs none."
@@ -114,8 +116,10 @@ def _read(request: Request) -> tuple[Sample, ScoreSet | None]:
         require_same_pictures(sample.scores, rival, request.against)
     if request.named_at_random:
         sample = replace(sample, unnamed=0)
-    protected = tuple(map(ClassNames(sample.scores.classes).find, request.protected))
-    sample = replace(sample, rules=ClassRules(protected=protected, goal=request.goal))
+    names = ClassNames(sample.classes[: len(sample.scores.classes)])
+    protected = [*sample.rules.protected, *map(names.find, request.protected)]
+    rules = replace(sample.rules, protected=protected, goal=request.goal or sample.rules.goal)
+    sample = replace(sample, rules=rules)
     calibrated = request.calibration in (None, "model") and not request.contexts
     models = [sample.scores, rival] if rival else [sample.scores]
     return sample.without_photos_seen_by(models, calibrated), rival
@@ -171,7 +175,7 @@ def _plan(request: Request, sample: Sample) -> Plan:
             f"The method {setting.method} needs a calibration. Give a calibrated --model, "
             "or --calibration fit."
         )
-    names = ClassNames(sample.scores.classes)
+    names = ClassNames(sample.classes)
     typed = [] if request.site is None else request.site.strip(" ,").split(",")
     site = {names.find(name.strip()) for name in typed}
     check_spans((setting.window, setting.solve_every), in_order and sample.scores.times is not None)

@@ -50,9 +50,9 @@ def test_no_photo_or_copy_of_it_is_both_fitted_and_watched(protocol, monkeypatch
     fitted, replays = [], []
     fit, replay = trials.helpful_calibration, study.replay
 
-    def spied_fit(logits, labels, prior, rows):
-        fitted.append(set(logits[rows, 0]))
-        return fit(logits, labels, prior, rows)
+    def spied_fit(logits, labels, prior):
+        fitted.append(set(logits[:, 0]))
+        return fit(logits, labels, prior)
 
     def spied_replay(sample, rows, setting, calibration):
         if setting.method == "qp":

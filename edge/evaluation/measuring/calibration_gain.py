@@ -19,9 +19,9 @@ def calibration_gain(study: Study) -> Comparison | None:
     sample, plan = study.sample, replace(study.plan, splitting=None)
     if sample.calibration or plan.calibration != "none" or sample.is_biased:
         return None
-    if len(sample.one_row_a_unit) < MIN_UNITS:
-        return None
     present = present_rows(sample, plan)
+    if len(np.unique(sample.units[present[sample.of_known_classes[present]]])) < MIN_UNITS:
+        return None
     units, first = np.unique(sample.units[present], return_index=True)
     half = stratified_share(sample.labels[present[first]], 0.5, np.random.default_rng(plan.seed))
     calibrated: list[Decisions] = []

@@ -59,8 +59,10 @@ def make_trials(sample: Sample, plan: Plan) -> Iterator[Trial]:
 def fit_calibration(sample: Sample, withheld_units: np.ndarray) -> Calibration:
     """The calibration that `edge calibrate` would make from all the other labelled rows."""
     rows = np.flatnonzero(sample.of_known_classes & ~np.isin(sample.units, withheld_units))
-    logits, labels = sample.scores.logits, sample.labels
-    return helpful_calibration(logits, labels, sample.training_prior, rows).calibration
+    logits, labels = sample.scores.logits[rows], sample.labels[rows]
+    if not len(rows):
+        raise InputError("Too few photos of the model's own classes are left to fit a calibration.")
+    return helpful_calibration(logits, labels, sample.training_prior).calibration
 
 
 def _splits(

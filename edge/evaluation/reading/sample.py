@@ -35,11 +35,11 @@ class Sample:
     classes: Sequence[str]  # the model's, and then any that only the truth has
     labels: np.ndarray  # UNKNOWN where a row is not to be scored
     units: np.ndarray  # the rows of one visit, or the copies of one photo, share a number
-    noun: str  # what the units are: "photos" or "visits"
+    noun: str  # what the units are: "photos", "visits" or "events"
     unnamed: int = 0  # as in `Truth`
     cautions: Sequence[str] = ()
     naming: Naming = field(default_factory=Naming)
-    rules: ClassRules | None = None  # for every method but the control
+    rules: ClassRules = field(default_factory=ClassRules)  # for every method but the control
     has_lessons: bool = False  # the device was taught the labels, and the embeddings are here
 
     @classmethod
@@ -94,19 +94,20 @@ class Sample:
                 seen |= self.labelled & np.array([digest in known for digest in digests.tolist()])
         if not seen.any():
             return self
-        count, total = seen.sum(), self.labelled.sum()
+        count, total = int(seen.sum()), self.labelled.sum()
         whose = "the model" if len(models) == 1 else "one of the models"
         if count == total:
             raise InputError(
                 f"All {total:,} of these photos were used to train or calibrate {whose}, so they "
-                "cannot show how it does on new ones. Give other photos."
+                "cannot show how it does on new ones. Give other photos, or name newer events."
             )
         caution = (
             f"Left out: {count:,} of the {total:,} photos, which were used to train or calibrate "
             f"{whose}."
         )
         labels = np.where(seen, UNKNOWN, self.labels)
-        return replace(self, labels=labels, cautions=(*self.cautions, caution))
+        unnamed = self.unnamed + count if self.unnamed else 0  # people chose these ones too
+        return replace(self, labels=labels, unnamed=unnamed, cautions=(*self.cautions, caution))
 
     def paired_with(self, other: ScoreSet) -> "Sample":
         """Another classifier's scores for the same pictures, under this sample's truth."""

@@ -10,10 +10,10 @@ import numpy as np
 
 from edge.classifier import Classifier
 from edge.core.errors import InputError
+from edge.evaluation.reading import history
 from edge.evaluation.reading.sample import Sample, require_same_classes
 from edge.evaluation.reading.truth import read_truth
 from edge.store.history import is_history
-from edge.store.history.samples import as_photos, as_scores, truth_of
 from edge.store.scores import ScoreSet
 
 
@@ -21,21 +21,30 @@ def read_sample(
     path: Path, truth: Path | None = None, model: Path | None = None, camera: str | None = None
 ) -> Sample:
     """One camera's rows of a scores file or a history, under `model`'s present calibration."""
-    scores = _one_camera(as_scores(path) if is_history(path) else ScoreSet.load(path), camera, path)
-    if model:
-        classifier = Classifier.open(model)
-        require_same_classes(scores.classes, classifier.folder.labels, model)
-        scores = _as_now(scores, classifier)
-    if truth and is_history(truth):
-        return Sample.of(replace(scores, labels=truth_of(truth, scores)))
-    return Sample.of(scores, read_truth(truth, scores) if truth else None)
+    if is_history(path) and not truth:
+        found = history.read_stream(path)
+        rows = _rows_of_camera(np.array([event.camera for event in found.events]), camera, path)
+        found = found._replace(events=[found.events[row] for row in rows])
+        return history.as_sample(path, found, _under_model(history.as_scores(found), model))
+    scores = (
+        history.as_scores(history.read_stream(path)) if is_history(path) else ScoreSet.load(path)
+    )
+    if scores.cameras is not None or camera is not None:
+        scores = scores.select(_rows_of_camera(scores.cameras, camera, path))
+    scores = _under_model(scores, model)
+    if not truth:
+        return Sample.of(scores)
+    read = history.truth_of_recording if is_history(truth) else read_truth
+    return Sample.of(scores, read(truth, scores))
 
 
 def score_photos(model: Path, photos: Path, backend: str) -> Sample:
     """`photos` has a folder for each class, or is a history."""
     classifier = Classifier.open(model)
-    with as_photos(photos, classifier.folder.labels) as folder:
-        return Sample.of(_as_now(classifier.score_photos(folder, backend), classifier))
+    if is_history(photos):
+        scores, truth = history.score_crops(photos, classifier, backend)
+        return Sample.of(_under_model(scores, model), truth)
+    return Sample.of(_under_model(classifier.score_photos(photos, backend), model))
 
 
 class _Warnings(logging.Handler):
@@ -58,27 +67,28 @@ def logged_warnings() -> Iterator[list[str]]:
         logger.removeHandler(handler)
 
 
-def _as_now(scores: ScoreSet, classifier: Classifier) -> ScoreSet:
-    """The scores with the model's present calibration, and the photos that it has seen."""
-    calibration, manifest = classifier.calibration, classifier.folder.manifest
-    is_trained = manifest.source_digest == manifest.graph_digest
+def _under_model(scores: ScoreSet, model: Path | None) -> ScoreSet:
+    """With the model's present calibration, and the photos that it has seen."""
+    if not model:
+        return scores
+    classifier = Classifier.open(model)
+    require_same_classes(scores.classes, classifier.folder.labels, model)
+    is_trained = classifier.folder.manifest.source_digest == classifier.folder.digest
     return replace(
         scores,
-        calibration=calibration.to_arrays() if calibration else {},
+        calibration=classifier.arrays if classifier.calibration else {},
         training_prior=scores.training_prior if classifier.training_prior is None else None,
         training_photos=classifier.calibration_photos if is_trained else frozenset(),
         calibration_photos=classifier.calibration_photos,
     )
 
 
-def _one_camera(scores: ScoreSet, camera: str | None, path: Path) -> ScoreSet:
+def _rows_of_camera(cameras: np.ndarray | None, camera: str | None, path: Path) -> np.ndarray:
     """Each camera has its own tracker and its own frame numbers, so they are judged apart."""
-    cameras = [] if scores.cameras is None else np.unique(scores.cameras).tolist()
-    if camera in cameras:
-        return scores.select(np.asarray(scores.cameras) == camera)
-    choices = ", ".join(map(repr, cameras)) or "none by name"
-    if camera is not None:
+    names = [] if cameras is None else np.unique(cameras).tolist()
+    choices = ", ".join(map(repr, names)) or "none by name"
+    if camera is None and len(names) > 1:
+        raise InputError(f"{path} holds {len(names)} cameras. Choose with --camera: {choices}.")
+    if camera is not None and camera not in names:
         raise InputError(f"{path} has no camera {camera!r}. It has {choices}.")
-    if len(cameras) > 1:
-        raise InputError(f"{path} holds {len(cameras)} cameras. Choose with --camera: {choices}.")
-    return scores
+    return np.flatnonzero(cameras == (names[0] if camera is None else camera))
