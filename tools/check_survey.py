@@ -9,6 +9,7 @@ import csv
 import os
 import pty
 import re
+import signal
 import sys
 import tempfile
 from collections import Counter
@@ -57,34 +58,38 @@ def make_survey(folder: Path, stations: int, photos: int) -> Counter[tuple[str, 
 
 
 def read(model: Path, survey: Path, history: Path, kill_at_frames: float = np.inf) -> Reading:
-    """One run, with its status line on a terminal."""
-    events = history.with_suffix(".jsonl")
-    events.unlink(missing_ok=True)
-    options = "--card", "--camera-folders", "--threads", 1, "--history", history, "--output", events
+    """One run on a terminal, where it prints its events and keeps a status line."""
+    options = "--card", "--camera-folders", "--threads", 1, "--history", history
     screen, terminal = pty.openpty()
-    shown, updates = "", 0
-    with running("run", "--model", model, "--source", survey, *options, stderr=terminal) as run:
+    pieces, updates, peak_mb = [], 0, 0.0
+    with running("run", "--model", model, "--source", survey, *options, stdout=terminal) as run:
         os.close(terminal)
         with suppress(OSError):  # A terminal reports its end as an error.
             while text := os.read(screen, 2**16).decode(errors="replace"):
-                shown = (shown + text)[-2000:]
+                pieces.append(text)
+                peak_mb = max(peak_mb, peak_so_far_mb(run.pid))
                 for frames in PROGRESS.findall(text):
                     updates += 1
                     if int(frames.replace(",", "")) >= kill_at_frames:
-                        run.kill()
+                        os.kill(run.pid, signal.SIGKILL)
         _, status, usage = os.wait4(run.pid, 0)
     os.close(screen)
+    shown = "".join(pieces)
     if status and kill_at_frames == np.inf:
-        raise click.ClickException(f"The run failed:\n{shown}")
-    lines = events.read_bytes().count(b"\n") if events.exists() else 0
-    return Reading(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, updates, lines)
+        raise click.ClickException(f"The run failed:\n{shown[-2000:]}")
+    return Reading(usage.ru_utime + usage.ru_stime, peak_mb, updates, shown.count(".JPG  "))
+
+
+def peak_so_far_mb(pid: int) -> float:
+    """The peak that `wait4` reports would include this process, from which the run was forked."""
+    found = re.search(r"VmHWM:\s*([0-9]+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0.0
 
 
 def counts(history: Path) -> Counter[tuple[str, str]]:
-    rows = list(
-        csv.reader(edge("history", history, "--by", "camera", "--format", "csv").splitlines())
-    )
-    return Counter({(camera, label): int(count) for camera, label, count in rows[1:]})
+    table = edge("history", history, "--by", "camera", "--format", "csv").splitlines()
+    rows = list(csv.DictReader(table))
+    return Counter({(x["camera"], colour): int(x[colour]) for x in rows for colour in COLOURS})
 
 
 @click.command(help=__doc__)

@@ -28,6 +28,10 @@ IsStored = Callable[[str], bool]
 """Says whether the history already holds the event with this id."""
 
 
+class NothingToReadError(InputError):
+    """A folder has no photo or video that can be read."""
+
+
 class Photo(LazyPicture):
     """Is read at once, but a JPEG only at the size that the model needs."""
 
@@ -86,7 +90,9 @@ class FileSeries(RecordedSource, ABC):
         if self._stored:
             log.info("%s: files that the history already holds: %d.", self._camera, self._stored)
         elif not (gave_any or self._closed):
-            raise InputError(f"No photo or video could be read, out of {len(self._paths):,}.")
+            raise NothingToReadError(
+                f"No photo or video could be read, out of {len(self._paths):,}, such as {self._paths[0]}."
+            )
 
     @abstractmethod
     def _frames(self) -> Iterator[Frame]: ...

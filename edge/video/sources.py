@@ -11,7 +11,7 @@ from edge.core.protocols import Source
 from edge.video.cameras import camera_at
 from edge.video.card import Card
 from edge.video.files import is_photo, list_files, natural_order
-from edge.video.folder import Folder, IsStored
+from edge.video.folder import Folder, IsStored, NothingToReadError
 from edge.video.live import LiveSource
 from edge.video.photos import read_photo
 from edge.video.recorded import VideoFile, is_video
@@ -70,7 +70,7 @@ def _photos_and_videos(path: Path) -> list[Path]:
             raise InputError(f"The source {redact(str(path))} does not exist.")
     files = [file for file in files if is_photo(file) or is_video(file)]
     if not (originals := without_thumbnails(files)):
-        raise InputError(f"There are no photos or videos {place}.")
+        raise NothingToReadError(f"There are no photos or videos {place}.")
     if thumbnails := len(files) - len(originals):
         log.info("Thumbnails %s that are left out: %d.", place, thumbnails)
     return originals
