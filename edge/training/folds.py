@@ -5,11 +5,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 FOLDS = 5
-SAME_OCCASION_S = 12 * 3600  # one subject returns, in the same light, before the same camera
+SAME_OCCASION_S = 12 * 3600  # Within this, one subject returns in the same light.
 SAME_BURST_S = 10
 # Two photos are near-duplicates below this share of the usual distance within a class.
 NEAR_DUPLICATE = 0.5
-MAX_COMPARED = 1_000  # a class's photos are compared in runs of this many
+BLOCK_PHOTOS = 500  # This many at a time are compared with their whole class, to bound the memory.
 
 
 def find_groups(embeddings: np.ndarray, classes: np.ndarray, times_s: np.ndarray) -> np.ndarray:
@@ -18,23 +18,34 @@ def find_groups(embeddings: np.ndarray, classes: np.ndarray, times_s: np.ndarray
     A class whose photos are all of one occasion is split by burst instead, or it could not be
     tested at all.
     """
-    runs = [
-        members[start : start + MAX_COMPARED]
-        for members in (np.flatnonzero(classes == k) for k in np.unique(classes))
-        for start in range(0, len(members), MAX_COMPARED)
-    ]
-    spreads = [2 * embeddings[run].var(axis=0, ddof=1).sum() for run in runs if len(run) > 1]
-    near = NEAR_DUPLICATE**2 * np.median(spreads or [0])
+    by_class = [np.flatnonzero(classes == k) for k in np.unique(classes)]
+    spreads = [2 * embeddings[rows].var(axis=0, ddof=1).sum() for rows in by_class if len(rows) > 1]
+    least_cosine = 1 - NEAR_DUPLICATE**2 * np.median(spreads or [0]) / 2
     groups = np.zeros(len(classes), int)
-    for run in runs:
-        alike = 2 - 2 * embeddings[run] @ embeddings[run].T <= near
-        apart_s = np.abs(times_s[run] - times_s[run, None])
+    for rows in by_class:
         for gap_s in (SAME_OCCASION_S, SAME_BURST_S):
-            count, found = connected_components(sparse.csr_array(alike | (apart_s <= gap_s)))
-            if count > 1:
+            firsts = _first_linked(embeddings[rows], least_cosine, times_s[rows], gap_s)
+            if firsts.any():
                 break
-        groups[run] = run[np.unique(found, return_index=True)[1]][found]
+        groups[rows] = rows[firsts]
     return groups
+
+
+def _first_linked(
+    embeddings: np.ndarray, least_cosine: float, times_s: np.ndarray, gap_s: float
+) -> np.ndarray:
+    """For each photo, the first one that a chain of likeness or nearness in time links it to."""
+    count = len(embeddings)
+    firsts = every = np.arange(count)
+    for start in range(0, count, BLOCK_PHOTOS):
+        block = slice(start, start + BLOCK_PHOTOS)
+        is_alike = embeddings[block] @ embeddings.T >= least_cosine
+        rows, columns = np.nonzero(is_alike | (np.abs(times_s - times_s[block, None]) <= gap_s))
+        links = np.r_[every, start + rows], np.r_[firsts, columns]
+        graph = sparse.csr_array((np.ones(len(links[0]), bool), links), shape=(count, count))
+        found = connected_components(graph, directed=False)[1]
+        firsts = np.unique(found, return_index=True)[1][found]
+    return firsts
 
 
 def assign_folds(classes: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -1,186 +1,180 @@
-"""From a folder of photos to a calibrated model folder: a linear head on a frozen backbone."""
+"""From photos, histories and names to a model folder: a new head on a frozen backbone."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
 from edge import runtime
-from edge.classifier import Classifier, save_calibration
+from edge.classifier import save_calibration
 from edge.core.errors import InputError
-from edge.core.progress import track
-from edge.core.records import unit
-from edge.decide.novelty import Examples
-from edge.model.folder import FORMAT, ModelFolder, check_destination, digest_of, writing
+from edge.core.name_scores import NameScores
+from edge.core.records import Precision
+from edge.decide.calibrating import helpful_calibration
+from edge.decide.examples import Examples
+from edge.model.folder import ModelFolder, check_destination, digest_of, writing
 from edge.model.labels import checked
-from edge.model.new_head import with_head
+from edge.model.new_head import Linear, MixedHead
+from edge.model.text import TextTower
 from edge.priors.calibration import Calibration
-from edge.store.history import is_history
-from edge.store.history.samples import write_named_crops
+from edge.store.training import Training, save_training
+from edge.training import backbone as backbones
 from edge.training.calibrate import distinct
-from edge.training.discriminant import SHRINKAGES, Discriminant, fit_each
-from edge.training.export import export
+from edge.training.classes import announce_dropped, gather
+from edge.training.fitting import Embedded, Fitted, fit_head
 from edge.training.folds import assign_folds, find_groups
-from edge.video.photo_sets import named_photos, pictures
-from edge.video.photos import taken_at
+from edge.training.layouts import Level
+from edge.training.names_file import read_names
+from edge.video.dates import seconds, taken_at
 
-log = logging.getLogger(__name__)
-
-DEFAULT_BACKBONE = "facebook/dinov2-small"
 MAX_TRAINED_CLASSES = 5_000
-USUAL_LEAD = 5.0  # of the best logit over the next, for a head that could not be tested
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
-    """The new folder, and what was decided for each photo when its group was held out."""
+class Validation:
+    """What was decided for each photo when its group was held out."""
 
-    folder: ModelFolder
     truth: np.ndarray
-    held_out: np.ndarray  # −1 where the class had no other group to be learnt from
+    held_out: np.ndarray  # It is −1 where the class had no other group to be learnt from.
     groups: np.ndarray
+    mirrored: np.ndarray  # These classes were learnt from their mirror images too.
+
+
+class Trained(NamedTuple):
+    folder: ModelFolder
+    validation: Validation | None  # There is none without photos.
+
+
+class _Photos(NamedTuple):
+    """The different photos that could be read, with a row for each."""
+
+    labels: list[str]
+    embeddings: np.ndarray
+    mirror_images: np.ndarray
+    times_s: np.ndarray
+    digests: frozenset[str]  # Copies and photos that are filed under two classes count here too.
 
 
 def train(
-    photos_dir: str | Path | None,
-    out_dir: str | Path,
-    backbone: str | Path = DEFAULT_BACKBONE,
+    sources: Sequence[Path],
+    out_dir: Path,
+    backbone: str | None = None,
     *,
+    names_file: Path | None = None,
+    level: Level | None = None,
+    precision: Precision | None = None,
+    force: bool = False,
     backend: str = "auto",
     threads: int | None = None,
     **preprocessing: Any,
 ) -> Trained:
-    """`photos_dir` may be a history. With no photos, the folder holds the bare backbone."""
-    check_destination(out_dir := Path(out_dir))
-    with TemporaryDirectory() as scratch, TemporaryDirectory() as crops:
-        named: dict[Path, str] = {}
-        if photos_dir:
-            place = Path(photos_dir)
-            named = (
-                write_named_crops(place, Path(crops)) if is_history(place) else named_photos(place)
-            )
-            _check_classes({*named.values()})
-        bare = _bare_backbone(backbone, Path(scratch), preprocessing)
-        if not named:
-            return Trained(_write(bare, out_dir), *np.zeros((3, 0), int))
-        paths, views = _embed(bare, [*named], backend, threads)
-        labels = _check_classes({named[path] for path in paths})
-        numbers = {label: index for index, label in enumerate(labels)}
-        truth = np.array([numbers[named[path]] for path in paths])
-        digests = np.array([digest_of(path.read_bytes()) for path in paths])
-        rows = distinct(digests, truth, np.array([*map(str, paths)]))
-        if len(missing := np.setdiff1d(truth, truth[rows])):
-            raise InputError(f"Every photo of {labels[missing[0]]!r} is in another class too.")
-        times_s = np.array(
-            [x.timestamp() if (x := taken_at(paths[row])) else np.nan for row in rows]
-        )
-        views, truth = views[rows], truth[rows]
-        groups = find_groups(views[:, 0], truth, times_s)
-        head, logits, tested = _fit(views, truth, assign_folds(truth, groups), len(labels))
-        folder = _write(bare, out_dir, checked(labels, str(photos_dir)), head)
-    # The head's own photos would show it to be nearly always right, so the held-out scores serve.
-    calibration = Calibration.fit(
-        logits, truth, rows=np.flatnonzero(tested) if tested.any() else None
-    )
-    save_calibration(folder, calibration, digests[rows], Examples.of(views[:, 0], truth))
-    return Trained(folder, truth, np.where(tested, logits.argmax(axis=1), -1), groups)
+    """Each source is a folder of photos or a history. With none and no names, there is no head."""
+    check_destination(out_dir, force)
+    names = read_names(names_file) if names_file else {}
+    backbone = backbone or (backbones.NAMES_BACKBONE if names else backbones.PHOTO_BACKBONE)
+    with TemporaryDirectory() as scratch:
+        named, earlier = gather(sources, names, level, Path(scratch))
+        offered = _labels(names, named.values()) if names or sources else ()
+        phrases = {label: (label, *names.get(label, ())) for label in offered}
+        tower = _text_tower(backbone, phrases.values()) if names else None
+        bare = backbones.bare_backbone(backbone, Path(scratch), preprocessing)
+        backbones.check_precision(bare, precision)
+
+        photos = _read(named, bare, backend, threads) if named else None
+        labels = _labels(names, photos.labels) if photos else offered
+        text, match_bias = tower.weights([phrases[x] for x in labels]) if tower else (None, None)
+        head: Linear | MixedHead | None = None
+        if photos:
+            embedded, groups = _in_folds(photos, labels)
+            fitted = fit_head(embedded, len(labels), text)
+            head = fitted.head
+        elif text is not None:
+            head = Linear(text, np.zeros(len(labels)))
+        built = backbones.build(bare, labels, head)
+
+    announce_dropped(earlier | _classes_of(out_dir), labels)
+    if precision not in (None, bare.precision):
+        built = backbones.halved(built)
+    check_destination(out_dir, force)  # Another training may have finished in the meantime.
+    with writing(out_dir, *built) as folder:
+        runtime.prepare_engine(folder.graph_path, folder.engines_path)
+    name_scores = None if text is None or match_bias is None else NameScores(text, match_bias)
+    save_training(folder, Training(photos.digests if photos else frozenset(), name_scores))
+    if not photos:
+        folder.calibration_path.unlink(missing_ok=True)  # It was the replaced model's.
+        return Trained(folder, None)
+    examples = Examples.of(embedded.embeddings, embedded.truth)
+    save_calibration(folder, _calibration(fitted, embedded.truth), photos.digests, examples)
+    held_out = np.where(fitted.tested, fitted.logits.argmax(axis=1), -1)
+    return Trained(folder, Validation(embedded.truth, held_out, groups, fitted.mirrored))
 
 
-def _check_classes(labels: set[str]) -> list[str]:
+def _labels(names: Collection[str], others: Collection[str]) -> tuple[str, ...]:
+    """The names in their file's order, and then the other classes in alphabetical order."""
+    labels = [*names, *sorted({*others} - {*names}, key=str.casefold)]
     if len(labels) < 2:
         raise InputError(
             f"Training takes two classes or more, not only {min(labels, default='')!r}. Add a "
-            "folder of other things, or one called 'nothing of interest' with the empty scene."
+            "class for other things, or one called 'nothing of interest' for the empty scene."
         )
     if len(labels) > MAX_TRAINED_CLASSES:
         raise InputError(f"{len(labels):,} classes are over the limit of {MAX_TRAINED_CLASSES:,}.")
-    return sorted(labels, key=str.casefold)
+    return checked(labels, "The new model")
 
 
-def _bare_backbone(backbone: str | Path, scratch: Path, options: dict[str, Any]) -> ModelFolder:
-    if not Path(backbone).is_dir():
-        return export(backbone, scratch, bare=True, build_engine=False, **options).folder
-    if given := [name for name, value in options.items() if value is not None]:
-        raise InputError(f"--{given[0]} has no use with a model folder, which has its own values.")
-    return _write(ModelFolder.open(backbone), scratch, build_engine=False)
+def _text_tower(backbone: str, phrases: Collection[Sequence[str]]) -> TextTower:
+    """A model folder holds no text tower, so that comes from where its backbone came from."""
+    is_folder = backbones.is_model_folder(backbone)
+    tower = TextTower(ModelFolder.open(backbone).manifest.source if is_folder else backbone)
+    for phrase in (phrase for each in phrases for phrase in each):
+        tower.check_length(phrase)
+    return tower
 
 
-def _embed(
-    bare: ModelFolder, photos: list[Path], backend: str, threads: int | None
-) -> tuple[list[Path], np.ndarray]:
-    """The photos that can be read, each with its embedding and that of its mirror image."""
-
-    def both_ways() -> Iterator[tuple[Path, np.ndarray]]:
-        for path, picture in pictures(photos, bare.preprocessing, "Reading photos"):
-            yield from ((path, picture), (path, picture[:, ::-1]))
-
-    classifier = Classifier(bare)
-    with closing(classifier.open_backend(backend, threads, recorded=True)) as engine:
-        scored = [(path, x.embedding) for path, x in classifier.score(both_ways(), engine)]
-    embeddings = unit(np.array([embedding for _, embedding in scored]))
-    return [path for path, _ in scored[::2]], embeddings.reshape(len(scored) // 2, 2, -1)
-
-
-def _fit(
-    views: np.ndarray, truth: np.ndarray, folds: np.ndarray, count: int
-) -> tuple[Discriminant, np.ndarray, np.ndarray]:
-    """The head, each photo's held-out logits, and whether its class was there to be found."""
-
-    def fit(rows: np.ndarray) -> list[Discriminant]:
-        return fit_each(np.concatenate(views[rows]), truth[rows].repeat(views.shape[1]), count)
-
-    logits = np.zeros((len(SHRINKAGES), len(truth), count), np.float32)
-    tested = np.zeros(len(truth), bool)
-    for fold in track(np.unique(folds), "Cross-validating"):
-        held = folds == fold
-        if len(learnt := np.unique(truth[~held])) > 1:
-            logits[:, held] = [head.logits(views[held, 0]) for head in fit(~held)]
-            tested[held] = np.isin(truth[held], learnt)
-    heads = fit(np.ones(len(truth), bool))
-    if not tested.any():
-        head = heads[len(heads) // 2]
-        leads = np.diff(np.sort(head.logits(views[:, 0]))[:, -2:])
-        head = head.scaled(USUAL_LEAD / max(float(np.median(leads)), 1e-9))
-        return head, head.logits(views[:, 0]), tested
-    trials = [_best_scale(each[tested], truth[tested]) for each in logits]
-    best = int(np.argmin([loss for loss, _ in trials]))
-    scale = trials[best][1]
-    return heads[best].scaled(scale), scale * logits[best], tested
+def _read(
+    named: Mapping[Path, str], bare: ModelFolder, backend: str, threads: int | None
+) -> _Photos:
+    paths, embeddings, mirror_images = backbones.embed(bare, [*named], backend, threads)
+    labels = np.array([named[path] for path in paths])
+    digests = np.array([digest_of(path.read_bytes()) for path in paths])
+    rows = distinct(digests, labels, np.array([*map(str, paths)]))
+    if len(missing := np.setdiff1d(labels, labels[rows])):
+        raise InputError(f"Every photo of {str(missing[0])!r} is in another class too.")
+    moments = (taken_at(paths[row]) for row in rows)
+    times_s = np.array([seconds(moment) if moment else np.nan for moment in moments])
+    return _Photos(
+        labels[rows].tolist(),
+        embeddings[rows],
+        mirror_images[rows],
+        times_s,
+        frozenset(digests.tolist()),
+    )
 
 
-def _best_scale(logits: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
-    """The least loss, and the factor that gives it. By itself, a discriminant is too sure."""
-    doubt = 1 / (len(truth) + 2)  # so that photos which are all right do not prove certainty
-
-    def loss(log_scale: float) -> float:
-        logs = log_softmax(np.exp(log_scale) * logits, axis=1)
-        runner_up = np.partition(logs, -2, axis=1)[:, -2]
-        return -np.mean((1 - doubt) * logs[np.arange(len(truth)), truth] + doubt * runner_up)
-
-    found = minimize_scalar(loss, bounds=(-20, 3), method="bounded", options={"xatol": 0.01})
-    return found.fun, float(np.exp(found.x))
+def _in_folds(photos: _Photos, labels: Sequence[str]) -> tuple[Embedded, np.ndarray]:
+    """The photos as they are fitted, and the group of near-duplicates that each is in."""
+    numbers = {label: index for index, label in enumerate(labels)}
+    truth = np.array([numbers[label] for label in photos.labels])
+    groups = find_groups(photos.embeddings, truth, photos.times_s)
+    folds = assign_folds(truth, groups)
+    return Embedded(photos.embeddings, photos.mirror_images, truth, folds), groups
 
 
-def _write(
-    source: ModelFolder,
-    path: Path,
-    labels: tuple[str, ...] = (),
-    head: Discriminant | None = None,
-    build_engine: bool = True,
-) -> ModelFolder:
-    parts = (head.weights, head.bias) if head else ()
-    graph = with_head(onnx.load(source.graph_path), *parts).SerializeToString()
-    digests = dict.fromkeys(("source_digest", "graph_digest"), digest_of(graph))
-    manifest = source.manifest.model_copy(update={"format": FORMAT, "labels": labels, **digests})
-    with writing(path, manifest, graph) as folder:
-        if build_engine:
-            runtime.prepare_engine(folder.graph_path, folder.engines_path)
-    return folder
+def _calibration(fitted: Fitted, truth: np.ndarray) -> Calibration:
+    """A head is nearly always right on its own photos, so the held-out scores are used."""
+    rows = np.flatnonzero(fitted.tested) if fitted.tested.any() else None
+    if isinstance(fitted.head, MixedHead):  # Biases would favour the classes that have photos.
+        scaling = 1.0, np.zeros(len(fitted.head))
+        return Calibration.fit(fitted.logits, truth, rows=rows, scaling=scaling)
+    return helpful_calibration(fitted.logits, truth, rows=rows).calibration
+
+
+def _classes_of(path: Path) -> set[str]:
+    """Those of the model that is about to be replaced, if there is one and it can be read."""
+    with suppress(InputError):
+        return {*ModelFolder.open(path).labels}
+    return set()

@@ -1,8 +1,6 @@
 """Labelled photos, with one folder a class, and reading them at a model's size."""
 
 import logging
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,17 +10,13 @@ from edge.core.errors import InputError
 from edge.core.names import ClassNames
 from edge.core.progress import track
 from edge.core.records import Preprocessing
-from edge.video.photos import list_photos, read_photo
+from edge.video.files import list_photos
+from edge.video.photos import read_photo
 from edge.video.preprocess import needed_side_px, prepare
 
 log = logging.getLogger(__name__)
 
 MAX_NAMED = 5  # faults of one kind that are spelled out; the rest are counted
-NO_CLASS = re.compile(
-    r"train(ing)?|test(ing)?|val(id(ation)?)?|images|photos|dcim|[0-9]{3}(media|[a-z_]{5})"
-    r"|(19|20)[0-9]{2}([-_. ]?[0-9]{2}){0,2}|(day|cam(era)?|card|batch|session)[-_ ]?[0-9]+",
-    re.IGNORECASE,
-)
 
 Place = tuple[str, ...]  # the folders that lead to a photo
 
@@ -44,8 +38,10 @@ def labelled_photos(folder: Path, labels: Sequence[str]) -> dict[Path, int]:
     faults: dict[str, None] = {}
     for place in dict.fromkeys(places.values()):
         readings = [*("/".join(place[start:]) for start in range(len(place))), *reversed(place)]
+        # A name comes before an id, so that the photos in `cat/1` are cats.
+        known = [x for by_id in (False, True) for x in readings if names.matches(x, by_id=by_id)]
         try:
-            classes[place] = names.find(next(filter(names.matches, readings), place[0]))
+            classes[place] = names.find(known[0] if known else place[0])
         except InputError as error:
             if len(faults) == MAX_NAMED:
                 faults["There are more like these."] = None
@@ -57,28 +53,6 @@ def labelled_photos(folder: Path, labels: Sequence[str]) -> dict[Path, int]:
             + " ".join(faults)
         )
     return {path: classes[place] for path, place in places.items()}
-
-
-def named_photos(folder: Path) -> dict[Path, str]:
-    """Each photo's label, where the folders are all that says what the classes are.
-
-    It is the name of the photo's folder, less those that only split a class, such as a date or
-    `train`. Namesakes in different branches keep enough of their paths to differ.
-    """
-    places = _places(folder, example="robin")
-    kept = {
-        place: tuple(x for x in place if not NO_CLASS.fullmatch(x)) or place[-1:]
-        for place in places.values()
-    }
-    spellings: dict[Place, Place] = {}
-    for place, parts in kept.items():
-        kept[place] = spellings.setdefault(tuple(x.casefold() for x in parts), parts)
-    uses = Counter(parts[-1] for parts in spellings)
-    labels = {
-        place: parts[-1] if uses[parts[-1].casefold()] == 1 else "/".join(parts)
-        for place, parts in kept.items()
-    }
-    return {path: labels[place] for path, place in places.items()}
 
 
 def _places(folder: Path, example: str) -> dict[Path, Place]:

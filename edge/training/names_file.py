@@ -1,0 +1,34 @@
+"""A file of class names, each of which may have descriptions: `pickup: pickup truck; ute`."""
+
+import re
+from pathlib import Path
+
+from edge.core.errors import InputError
+from edge.model.labels import read_labels
+from edge.training.classes import joining_key
+
+# A colon between digits, as in "16:9", is a part of the name.
+BEFORE_DESCRIPTIONS = re.compile(r"(?<!\d):|:(?!\d)")
+QUOTED_LETTERS = 50
+
+
+def read_names(path: Path) -> dict[str, tuple[str, ...]]:
+    """Each class's name in the file's order, with its descriptions."""
+    names: dict[str, tuple[str, ...]] = {}
+    spellings: dict[str, str] = {}
+    for line in read_labels(path):
+        name, *rest = map(str.strip, BEFORE_DESCRIPTIONS.split(line, maxsplit=1))
+        if not name:
+            raise InputError(f"In {path}, the line {_quoted(line)} has no name before its colon.")
+        if earlier := spellings.get(joining_key(name)):
+            raise InputError(
+                f"{path} has the name {_quoted(earlier)} twice. Give a class one line, with any "
+                "other words for it after a colon, as in 'pickup: pickup truck; open-bed truck'."
+            )
+        spellings[joining_key(name)] = name
+        names[name] = tuple(filter(None, map(str.strip, "".join(rest).split(";"))))
+    return names
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= QUOTED_LETTERS else text[:QUOTED_LETTERS] + "...")
