@@ -1,30 +1,34 @@
 """Kill `edge run` at random moments. Each time it must start, resume, and have lost no lesson.
 
 State is saved 50 times a second and the log is tiny, so that kills land in saves and rotations.
-Meanwhile a client names events as fast as they are acknowledged.
-Needs the `test` extra.
+Meanwhile a client names events as fast as they are acknowledged. One kill in five is aimed at a
+salvage, and one in five at the upgrade of a version 1 history. Needs the `test` extra.
 """
 
 import random
+import shutil
 import sqlite3
+import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import closing, suppress
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, suppress
 from http.client import HTTPException
+from itertools import chain, count
 from pathlib import Path
 
 import click
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(ROOT := Path(__file__).resolve().parents[1]))
 
-from edge.store.history.database import FILE_NAME
+from edge.store.history.layout import FILE_NAME, PAGE_BYTES, PARTIAL_NAME, WHOLE_NAME
 from edge.store.state import SUFFIX, SavedState
-from tests.support.models import colour_model
 from tests.support.runs import (
-    RED,
     ask,
+    plain,
     read_events,
     running,
     teach,
@@ -34,6 +38,7 @@ from tests.support.runs import (
 )
 from tests.support.servers import free_port, wait_for
 
+RELEASED = ROOT / "tests" / "released" / "d1e7faf"
 CONFIG = """
 model: model
 source: visits.avi
@@ -43,71 +48,158 @@ state: state
 save_every_s: 0.02
 output: {{path: log/events.jsonl, max_mb: 0.3}}
 """
-EARLY_SHARE = 0.2  # of the kills come during start-up
+# The released history is made larger, so that copying it takes long enough to be interrupted.
+ENLARGE = """
+DELETE FROM settings WHERE key LIKE 'areas/%';
+WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 50)
+INSERT INTO events (seq, id, camera, at, hour, stored_at, label, confidence, doubtful, fields)
+    SELECT 100 * n + seq, n || id, camera, at, hour, stored_at, label, confidence, 0, fields
+    FROM copies, events;
+INSERT INTO pictures SELECT events.seq, jpeg FROM events JOIN pictures
+    ON events.seq > 100 AND pictures.seq = events.seq % 100;
+"""
+EARLY_SHARE = 0.2  # This share of the kills in a run come during its start.
 LATEST_KILL_S = 1.0
+LATEST_KILL_IN_COPY_S = 0.2
+VIDEO_FRAMES = 10_000
+
+Lessons = dict[str, str]
 
 
-def keep_teaching(port: int, acknowledged: dict[str, str], stop: threading.Event) -> None:
-    while not stop.wait(0.01):
-        with suppress(OSError, HTTPException, ValueError):  # it is starting, or has been killed
-            for event in ask(port, "/events?limit=3")[1]["events"]:
-                label = f"class {event['id'][0]}"
-                if teach(port, event["id"], label) == 200:
-                    acknowledged[event["id"]] = label
+class Site:
+    """A folder with a config, and the lessons that runs in it have acknowledged."""
+
+    def __init__(self, folder: Path, gate: str, seed: int) -> None:
+        self.folder, self.port, self.random = folder, free_port(), random.Random(seed)
+        self._numbers = count()
+        shutil.copytree(RELEASED / "model", folder / "model")
+        (folder / "edge.yaml").write_text(CONFIG.format(gate=gate))
+        self.acknowledged = self.write_old_history(folder / "history")
+
+    def write_old_history(self, folder: Path) -> Lessons:
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(RELEASED / "history", folder)
+        with closing(sqlite3.connect(folder / FILE_NAME)) as connection:
+            connection.executescript(ENLARGE)
+        return stored_lessons(folder)[0]
+
+    def keep_teaching(self, stop: threading.Event) -> None:
+        while not stop.wait(0.01):
+            with suppress(OSError, HTTPException, ValueError, KeyError):  # It is not up just now.
+                for event in ask(self.port, "/events?limit=3")[1]["events"]:
+                    label = f"class {event['id'][-1]}"
+                    if not event["taught_label"] and teach(self.port, event["id"], label) == 200:
+                        self.acknowledged[event["id"]] = label
+
+    def kill_run(self) -> bool:
+        first = plain(self._new_colour())  # A video that was read before would add no events.
+        write_video(self.folder / "visits.avi", chain([first], visits(VIDEO_FRAMES)))
+        state = self.folder / "state" / f"camera{SUFFIX}"
+        saved_at = state.stat().st_mtime_ns
+        with running("run", self.folder / "edge.yaml", "--web", self.port) as run:
+            if self.random.random() > EARLY_SHARE:
+                wait_for(lambda: state.stat().st_mtime_ns != saved_at or run.poll() is not None)
+            time.sleep(self.random.uniform(0, LATEST_KILL_S))
+            assert run.poll() in (None, 0), f"it failed before the kill: {run.stdout.read()}"
+            is_hit = run.poll() is None
+        check(self.folder / "history", dict(self.acknowledged))
+        assert "set aside" not in (said := self.restart(self.folder / "history")), said
+        return is_hit
+
+    def kill_salvage(self) -> bool:
+        history = self.folder / "history"
+        events = stored_lessons(history)[1]
+        with (history / FILE_NAME).open("r+b") as file:
+            file.write(bytes(PAGE_BYTES))
+        is_hit = self._kill_copying(history, dict(self.acknowledged), events)
+        for aside in history.glob("*.aside-*"):
+            aside.unlink()
+        return is_hit
+
+    def kill_upgrade(self) -> bool:
+        lessons = self.write_old_history(history := self.folder / "old")
+        return self._kill_copying(history, lessons, stored_lessons(history)[1])
+
+    def restart(self, history: Path) -> str:
+        """Run on one new photo, check what the kill left, and return what the run said."""
+        with self._running_on_photo(history) as run:
+            said = run.communicate()[0]
+        assert run.returncode == 0, said
+        ids = [x["id"] for file in (self.folder / "log").iterdir() for x in read_events(file)]
+        assert len(ids) == len(set(ids)) > 0, "the log is empty, or repeats an event"
+        assert len([*(self.folder / "state").iterdir()]) == 2, "a torn state file was left behind"
+        return said
+
+    @property
+    def decisions(self) -> int:
+        return SavedState.load(self.folder / "state" / f"camera{SUFFIX}").decisions
+
+    def _kill_copying(self, history: Path, lessons: Lessons, events: int) -> bool:
+        """Says whether the kill came before the new file had taken the old one's place."""
+
+        def is_copying() -> bool:
+            return (history / PARTIAL_NAME).exists() or (history / WHOLE_NAME).exists()
+
+        with self._running_on_photo(history) as run:
+            while run.poll() is None and not is_copying():
+                time.sleep(0.002)
+            time.sleep(self.random.uniform(0, LATEST_KILL_IN_COPY_S))
+        is_hit = is_copying()
+        self.restart(history)
+        assert check(history, lessons) > events, "events were lost"
+        return is_hit
+
+    def _running_on_photo(self, history: Path) -> AbstractContextManager[subprocess.Popen]:
+        shutil.rmtree(photo := self.folder / "photo", ignore_errors=True)
+        write_photos(photo, [self._new_colour()])
+        return running("run", self.folder / "edge.yaml", "--source", photo, "--history", history)
+
+    def _new_colour(self) -> tuple[int, int, int]:
+        number = next(self._numbers)
+        return 4 * (number % 24), 4 * (number // 24 % 24), 200
 
 
-def check_history(folder: Path, acknowledged: dict[str, str]) -> None:
-    with closing(sqlite3.connect(folder / "history" / FILE_NAME)) as connection:
+def stored_lessons(history: Path) -> tuple[Lessons, int]:
+    """The lessons of a sound file, and how many events it has."""
+    with closing(sqlite3.connect(history / FILE_NAME)) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        stored = dict(connection.execute("SELECT id, taught_label FROM events"))
+        names = dict(connection.execute("SELECT id, taught_label FROM events"))
+    return {event: label for event, label in names.items() if label}, len(names)
+
+
+def check(history: Path, acknowledged: Lessons) -> int:
+    stored, events = stored_lessons(history)
     assert acknowledged.items() <= stored.items(), "an acknowledged lesson was lost"
-
-
-def kill_once(folder: Path, rng: random.Random, port: int) -> None:
-    state = folder / "state" / f"camera{SUFFIX}"
-    saved_at = state.stat().st_mtime_ns
-    with running("run", folder / "edge.yaml", "--web", port) as run:
-        if rng.random() > EARLY_SHARE:
-            wait_for(lambda: state.stat().st_mtime_ns != saved_at or run.poll() is not None)
-        time.sleep(rng.uniform(0, LATEST_KILL_S))
-        assert run.poll() is None, f"it ended before the kill: {run.stdout.read()}"
-
-
-def restart(folder: Path) -> int:
-    """Run on one photo, check what the kill left, and return the decisions remembered."""
-    with running("run", folder / "edge.yaml", "--source", folder / "photo") as run:
-        said = run.communicate()[0]
-    assert run.returncode == 0, said
-    assert "set aside" not in said, said
-    ids = [event["id"] for file in (folder / "log").iterdir() for event in read_events(file)]
-    assert len(ids) == len(set(ids)) > 0, "the log is empty, or repeats an event"
-    assert len(list((folder / "state").iterdir())) == 2, "a torn state file was left behind"
-    return SavedState.load(folder / "state" / f"camera{SUFFIX}").decisions
+    return events
 
 
 @click.command(help=__doc__)
 @click.option("--kills", default=100)
 @click.option("--seed", default=0)
-@click.option("--gate", type=click.Choice(["on", "off", "objects"]), default="off")
+@click.option("--gate", type=click.Choice(["on", "off", "objects"]), default="on")
 def main(kills: int, seed: int, gate: str) -> None:
-    rng, port, acknowledged, stop = random.Random(seed), free_port(), {}, threading.Event()
-    threading.Thread(target=keep_teaching, args=[port, acknowledged, stop], daemon=True).start()
+    stop, hits = threading.Event(), Counter[str]()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        colour_model(folder / "model")
-        write_video(folder / "visits.avi", visits(10_000))
-        write_photos(folder / "photo", [RED])
-        (folder / "edge.yaml").write_text(CONFIG.format(gate=gate))
-        decisions = restart(folder)
-        for _ in range(kills):
-            kill_once(folder, rng, port)
-            check_history(folder, dict(acknowledged))
-            before, decisions = decisions, restart(folder)
-            assert decisions > before, "the tracker did not resume"
-    stop.set()
-    click.echo(f"After each of {kills} kills it started, resumed, and every line parsed.")
-    click.echo(f"The tracker remembers {decisions:,} decisions.")
-    click.echo(f"The history was sound each time, and holds all {len(acknowledged):,} lessons.")
+        site = Site(Path(scratch), gate, seed)
+        threading.Thread(target=site.keep_teaching, args=[stop], daemon=True).start()
+        site.restart(site.folder / "history")
+        kinds: list[Callable[[], bool]] = [site.kill_run, site.kill_salvage, site.kill_upgrade]
+        kinds += [site.kill_run] * 2
+        for number in range(kills):
+            kill, before = kinds[number % len(kinds)], site.decisions
+            hits[kill.__name__] += kill()
+            assert site.decisions > before, "the tracker did not resume"
+        stop.set()
+        check(site.folder / "history", dict(site.acknowledged))
+        click.echo(f"After each of {kills} kills it started, resumed, and every line parsed.")
+        click.echo(
+            f"Of those, {hits['kill_run']} came during a run, {hits['kill_salvage']} during a "
+            f"salvage and {hits['kill_upgrade']} during an upgrade."
+        )
+        click.echo(f"The tracker remembers {site.decisions:,} decisions.")
+        click.echo(
+            f"The history was sound each time, and holds all {len(site.acknowledged):,} lessons."
+        )
 
 
 if __name__ == "__main__":
