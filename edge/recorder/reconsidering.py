@@ -10,8 +10,10 @@ from functools import cached_property
 
 from edge.classifier import Classifier
 from edge.core.errors import InputError
+from edge.core.progress import track
 from edge.decide.decider import Decider
 from edge.decide.learner import Learner
+from edge.outputs.threaded import FINISH_S
 from edge.priors.rules import ClassRules
 from edge.recorder.rescoring import rescore, spare_backend
 from edge.recorder.teacher import give
@@ -22,7 +24,7 @@ from edge.store.history.lessons import Follower
 from edge.store.history.second_looks import State, Suggestion, Unsettled
 
 EVENTS_A_TURN = 500
-CROPS_A_TURN, POSITIONS_A_TURN = 16, 2_000
+CROPS_A_TURN, POSITIONS_A_TURN = 8, 2_000
 LIVE_REST = 4.0  # Beside a live camera, it rests this many times as long as it has worked.
 NEWEST_S = 3.0  # A reader waits this long for the newest events to follow a change.
 EXIT_S = 5.0  # What can be done later holds up an exit for this long.
@@ -55,27 +57,30 @@ class Reconsiderer:
 
     def close(self) -> bool:
         """Unless a camera is live, every suggestion is finished, since an export may follow."""
-        if not self._worker.close(EXIT_S):
+        if not self._worker.close(EXIT_S if self._is_live else FINISH_S):
             return False
         end_s = time.monotonic() + EXIT_S
         with suppress(HistoryUnavailableError):
             while not self._is_live and time.monotonic() < end_s and self._rescore_some():
                 pass
-            while (not self._is_live or time.monotonic() < end_s) and self._reconsider_some():
-                pass
+            for _ in track(iter(self._reconsider_some, False), "Updating suggestions"):
+                if self._is_live and time.monotonic() > end_s:
+                    break
         self._close_backend()
         return True
 
     def _turn(self) -> float:
-        started_s = time.monotonic()
-        has_more = any([self._reconsider_some(), self._rescore_some()])
+        started_s, newest_done = time.monotonic(), self._newest_done
+        has_more = self._reconsider_some()
+        if newest_done == self._newest_done:  # Otherwise a reader may be waiting for this turn.
+            has_more |= self._rescore_some()
         rest_s = LIVE_REST * (time.monotonic() - started_s) if self._is_live else 0.0
         return rest_s if has_more else max(rest_s, IDLE_S)
 
     def _reconsider_some(self) -> bool:
         """Say whether there may be more to do."""
         state = second_looks.state(self._history)
-        if not state.revision or self._history.setting(SWEPT) == list(state):
+        if state == second_looks.UNTOUCHED or self._history.setting(SWEPT) == list(state):
             self._newest_done = state
             return False
         if state != self._newest_done or self._sweep is None:
@@ -98,11 +103,12 @@ class Reconsiderer:
         if not any(event.observation for event in events):
             return
         decider, changed = self._taught_decider(), dict[int, Suggestion]()
+        knows_more = len(decider.learner) or second_looks.state(self._history).model_position > 1
         for seq, before, seen in events:
             if seen is None or (decision := decider.reconsider(seen)).reason == "retired":
                 continue  # Retiring a class leaves past totals alone.
             now = Suggestion(decision.label, round(decision.confidence, 4))
-            if now.label is None or not len(decider.learner):
+            if now.label is None or not knows_more:
                 now = Suggestion()
             moved = abs((now.confidence or 0) - (before.confidence or 0))
             if now.label != before.label or moved >= SMALLEST_CHANGE:

@@ -40,8 +40,11 @@ class Writer:
         self._waiting = deque[_Waiting]()  # An event stays here until it has been committed.
         self._waiting_bytes = 0
         self._lock = threading.Lock()
+        try:
+            history.store()  # The model is stored, and any upgrade is made, before the run begins.
+        except HistoryUnavailableError as error:
+            self._lose(error, 0)
         self._moved_s = time.monotonic()  # The last commit ended then.
-        self._commit([])  # The model is stored, and any upgrade is made, before the run begins.
         self._worker = Worker("history", self._store_waiting)
 
     def send(self, event: Event, revision: int) -> None:
@@ -76,13 +79,9 @@ class Writer:
         due = len(self._waiting)
         while True:
             batch, taken = self._next_batch(min(due, BATCH_EVENTS))
-            try:
-                self._commit(batch)
-            finally:
-                with self._lock:
-                    self._waiting_bytes -= sum(
-                        self._waiting.popleft().size_bytes for _ in range(taken)
-                    )
+            self._commit(batch)
+            with self._lock:
+                self._waiting_bytes -= sum(self._waiting.popleft().size_bytes for _ in range(taken))
             if not (due := due - taken):
                 return IDLE_S
 
@@ -102,9 +101,13 @@ class Writer:
     def _commit(self, batch: list[Entry]) -> None:
         try:
             self._history.store(batch)
-        except (HistoryUnavailableError, UnicodeError) as error:
-            self.losses.add(error.__cause__ or error, len(batch))  # type: ignore[arg-type]
+        except Exception as error:  # Whatever one batch meets, the next gets its turn.
+            self._lose(error, len(batch))
         else:
             if batch or not self.losses.count:  # An empty commit succeeds even on a full disk.
                 self.losses.delivered()
         self._moved_s = time.monotonic()
+
+    def _lose(self, error: Exception, count: int) -> None:
+        """The message of `Losses` names the history, so only the cause is passed on."""
+        self.losses.add(error.__cause__ if isinstance(error.__cause__, Exception) else error, count)

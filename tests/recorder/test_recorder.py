@@ -89,7 +89,7 @@ def test_only_unsettled_events_follow_the_lessons_however_old_they_are(tmp_path,
         oldest = queries.one(history, foxes[0])
         assert (oldest["label"], oldest["best_by"], oldest["needs_review"]) == (
             None,
-            "lessons",
+            "suggestion",
             True,
         )
         assert queries.one(history, settled)["best_by"] == "model"
@@ -100,6 +100,16 @@ def test_only_unsettled_events_follow_the_lessons_however_old_they_are(tmp_path,
         namings.undo(history, step.revision)
         Recorder.for_review(History(tmp_path)).close()
         assert "fox" not in totals(history)
+
+
+@pytest.mark.slow
+def test_a_new_model_names_what_had_no_label_even_without_lessons(colours, tmp_path):
+    old, new = write_photos(tmp_path / "old", [RED]), write_photos(tmp_path / "new", [BLUE])
+    edge("run", "--model", colours, "--source", old, "--history", tmp_path, "--reject-below", 0.999)
+    other = colour_model(tmp_path / "other", size=16)
+    edge("run", "--model", other, "--source", new, "--history", tmp_path)
+    with closing(History.existing(tmp_path)) as history:
+        assert totals(history) == {"red": 1, "blue": 1}
 
 
 @pytest.mark.slow
@@ -123,5 +133,5 @@ def test_a_new_model_scores_the_old_pictures_again(colours, tmp_path, monkeypatc
     with closing(History.existing(tmp_path / "h")) as history:
         assert {x["id"] for x in queries.similar(history, events[-1], 6)} == set(events[3::4])
         assert [x["best_by"] for x in listed(history, label="plum")] == ["person"] * 4 + [
-            "lessons"
+            "suggestion"
         ] * 2

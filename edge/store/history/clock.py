@@ -51,8 +51,8 @@ def note_unset(connection: sqlite3.Connection, seq: int, clock: Reading) -> None
     connection.execute("INSERT INTO unset_clock VALUES (?, ?, ?)", (seq, _boot(), clock.booted_at))
 
 
-def correct(connection: sqlite3.Connection, clock: Reading) -> None:
-    """Move some events by the jump of a clock that is now set.
+def correct(connection: sqlite3.Connection, clock: Reading) -> bool:
+    """Move some events by the jump of a clock that is now set, and say whether more may wait.
 
     The jump is unknown for events of an earlier boot. They keep their time, but age from now.
     """
@@ -74,6 +74,7 @@ def correct(connection: sqlite3.Connection, clock: Reading) -> None:
         connection.execute("DELETE FROM unset_clock WHERE seq = ?", [seq])
     if moved:
         log.info("The clock has been set, so %s events are moved to their true time.", f"{moved:,}")
+    return len(found) == MOVED_ROWS
 
 
 def _moved(fields: str, at: float, jump_s: float) -> str:

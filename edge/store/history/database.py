@@ -127,6 +127,8 @@ class Database:
             version = self._version(connection)
             if version == 0 and (self.folder / layout.COPY_NAME).exists():
                 raise sqlite3.DatabaseError("it is empty")
+            if version != 1 and (self.folder / layout.PARTIAL_NAME).exists():
+                raise sqlite3.DatabaseError("its salvage was cut short")
             if version == 0:
                 connection.executescript(layout.schema())
         if version == 1:
@@ -161,7 +163,9 @@ class Database:
                 rebuilding.write_whole(self.folder, rows, version1.MARK_RESCORED)
             except (ValueError, OverflowError) as error:
                 raise sqlite3.DatabaseError("a value is damaged") from error
-        rebuilding.take_place(self.folder).unlink()
+        aside = rebuilding.take_place(self.folder)
+        for ending in ("", *layout.COMPANIONS):
+            Path(f"{aside}{ending}").unlink(missing_ok=True)
         log.info("The history in %s now has format %d.", self.folder, layout.FORMAT_VERSION)
 
     def _salvage(self) -> None:

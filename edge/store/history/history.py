@@ -74,10 +74,10 @@ class History:
                 self._pruner.begin(connection)
             earliest_true = clock.earliest_true(connection)
             self._insert(connection, entries, earliest_true)
-            if (reading := clock.Reading.take()).now >= earliest_true:
-                clock.correct(connection, reading)
-            if self._pruner and is_due:
-                self._pruner.remove_aged(connection)
+            reading = clock.Reading.take()
+            is_moving = reading.now >= earliest_true and clock.correct(connection, reading)
+            if self._pruner and is_due and not is_moving:
+                self._pruner.remove_aged(connection, reading.now)
             if self._pruner:
                 self._pruner.make_room(connection, lesson_copy.size_bytes(self.folder))
         self._is_model_stored = True
@@ -124,6 +124,9 @@ class History:
                     connection.execute("INSERT INTO pictures VALUES (?, ?)", (seq, jpeg))
                 if reading.now < earliest_true:
                     clock.note_unset(connection, seq, reading)
+            else:  # If its lesson was imported before its file was read here, it now counts.
+                query = "UPDATE events SET imported = 0 WHERE id = ? AND imported"
+                connection.execute(query, [event.id])
 
     def _copy_some_lessons(self) -> bool:
         """The lessons are stored already, so after a fault the copy waits for its next turn."""

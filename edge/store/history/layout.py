@@ -1,5 +1,8 @@
 """The files in a history's folder, and the version of their format."""
 
+import os
+import shutil
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -15,6 +18,13 @@ PAGE_BYTES = 4096
 
 def is_history(path: Path) -> bool:
     return any((path / name).is_file() for name in (FILE_NAME, WHOLE_NAME, COPY_NAME))
+
+
+def match_access(new: Path) -> None:
+    """Give a new file the history's mode and owner, also if root makes it for a service."""
+    with suppress(OSError):  # Only root may give a file away, and some disks have no modes.
+        shutil.copymode(original := new.with_name(FILE_NAME), new)
+        os.chown(new, original.stat().st_uid, original.stat().st_gid)
 
 
 def schema() -> str:

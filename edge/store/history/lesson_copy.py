@@ -70,6 +70,7 @@ def _opened(history: sqlite3.Connection, folder: Path) -> Iterator[sqlite3.Conne
         try:
             copy.executescript("PRAGMA secure_delete = ON;")
             if not copy.execute("PRAGMA user_version").fetchone()[0]:
+                layout.match_access(path)
                 copy.executescript(_schema(history))
             with copy:
                 copy.execute("BEGIN")

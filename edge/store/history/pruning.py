@@ -59,16 +59,14 @@ class Pruner:
         for _ in range(_pragma(connection, "freelist_count") - SPARE_PAGES):
             connection.execute("PRAGMA incremental_vacuum(1)").fetchall()
 
-    def remove_aged(self, connection: sqlite3.Connection) -> None:
+    def remove_aged(self, connection: sqlite3.Connection, now: float) -> None:
         """Age counts from storing, so that an old memory card can still be reviewed."""
         if not self._max_age_s:
             return
         last = newest_seq(connection)
         if time.monotonic() - self._started_s < self._max_age_s:
             last = self._earlier_events or 0  # No jump of the clock ages this run's own events.
-        query = """SELECT 1 FROM events
-            WHERE seq = ? AND stored_at < ? AND seq NOT IN (SELECT seq FROM unset_clock)"""
-        limit = time.time() - self._max_age_s
+        query, limit = "SELECT 1 FROM events WHERE seq = ? AND stored_at < ?", now - self._max_age_s
         oldest = self._oldest(connection, "events", last, AGED_ROWS)
         _prune(connection, [x for x in oldest if connection.execute(query, (x, limit)).fetchone()])
 

@@ -106,7 +106,8 @@ def similar(history: History, event_id: str, limit: int) -> list[Fields]:
 def is_known(history: History, event_id: str) -> bool:
     """Whether the event is stored, or was stored and would not be stored again."""
     with history.database.reading() as connection:
-        found = connection.execute("SELECT 1 FROM events WHERE id = ?", [event_id]).fetchone()
+        query = "SELECT 1 FROM events WHERE id = ? AND NOT imported"
+        found = connection.execute(query, [event_id]).fetchone()
         return found is not None or was_removed(connection, event_id)
 
 
@@ -168,9 +169,9 @@ def _fields(
     event["raw_label"] = renames.present(event["raw_label"], decided_after)
     for candidate in event["top"]:
         candidate["label"] = renames.present(candidate["label"], decided_after)
-    opinions = (taught, "person"), (suggested, "lessons"), (label, "model")
+    opinions = (taught, "person"), (suggested, "suggestion"), (label, "model")
     best_label, best_by = next((pair for pair in opinions if pair[0]), (None, None))
-    if best_by == "lessons":
+    if best_by == "suggestion":
         event["suggestion"] = {"label": suggested, "confidence": confidence}
     return event | {
         "label": label,

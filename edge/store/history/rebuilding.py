@@ -71,6 +71,12 @@ def fill(new: sqlite3.Connection, rows: Rows) -> int:
     }
     for table, row in rows:
         new.execute(inserts[table], [row.get(name) for name in names[table]])
+    new.execute("DELETE FROM sqlite_sequence")  # The number of a lost event must not be used again.
+    new.execute(
+        """INSERT INTO sqlite_sequence SELECT 'events', coalesce(max(seq), 0) FROM (
+            SELECT max(seq) AS seq FROM events UNION SELECT max(seq) FROM namings
+            UNION SELECT max(seq) FROM scores)"""
+    )
     _follow_log(new)
     for table in ("pictures", "scores", "unset_clock"):
         new.execute(f"DELETE FROM {table} WHERE seq NOT IN (SELECT seq FROM events)")
@@ -86,6 +92,7 @@ def write_whole(folder: Path, rows: Rows, last_step: str = "") -> int:
         raise OSError(errno.ENOSPC, f"it must be copied, which needs {needed / 1e6:,.0f} MB free")
     try:
         with closing(sqlite3.connect(partial, isolation_level=None)) as new:
+            layout.match_access(partial)
             events = fill(new, rows)
             new.executescript(last_step)
         _sync(partial)

@@ -19,7 +19,6 @@ from edge.store.history import log as history_log
 from edge.store.history.history import History
 from edge.store.history.layout import is_history
 from edge.store.history.models import Model
-from edge.store.scores import UNKNOWN, ScoreSet
 
 log = logging.getLogger(__name__)
 
@@ -155,43 +154,6 @@ def fair_sample(history: History, names: ClassNames) -> list[Named]:
     if not usable:
         raise InputError(f"No named event in {history.folder} is of one of the model's classes.")
     return usable
-
-
-def as_scores(path: Path) -> ScoreSet:
-    model, _, _, events = stream(path)
-    if not model.labels:
-        raise InputError(f"The model of {path} has no classes of its own, so it has no scores.")
-    if not events:
-        raise InputError(f"{path} has no events.")
-    truth = _truth(path, ClassNames(model.labels)) if any(x.name for x in events) else {}
-    ids, cameras, times, are_apart, logits, _, _ = map(list, zip(*events, strict=True))
-    return ScoreSet(
-        np.array(logits),
-        model.labels,
-        labels=np.array([truth.get(key, UNKNOWN) for key in ids]),
-        times=np.array(times),
-        timestamps=np.array(times),
-        cameras=np.array(cameras),
-        digests=np.array(ids) if any(are_apart) else None,
-        calibration=model.calibration,
-        tracker=model.tracker,
-    )
-
-
-def truth_of(path: Path, scores: ScoreSet) -> np.ndarray:
-    truth = _truth(path, ClassNames(scores.classes))
-    by_logits = {
-        rows.pack_logits(x.logits): truth.get(x.id, UNKNOWN) for x in stream(path).events if x.name
-    }
-    labels = np.array([by_logits.get(rows.pack_logits(row), UNKNOWN) for row in scores.logits])
-    if (labels == UNKNOWN).all():
-        raise InputError(f"None of the named events in {path} is in this recording.")
-    return labels
-
-
-def _truth(path: Path, names: ClassNames) -> dict[str, int]:
-    with closing(History.existing(path)) as history:
-        return {event.id: names.find(event.label) for event in fair_sample(history, names)}
 
 
 def _named(history: History) -> list[Named]:

@@ -145,6 +145,10 @@ CREATE TRIGGER event_added AFTER INSERT ON events WHEN NOT new.imported BEGIN
     INSERT INTO tally VALUES
         (1, new.local, new.name, new.direction, new.camera, new.listed, new.label, new.taught_label);
 END;
+CREATE TRIGGER event_adopted AFTER UPDATE OF imported ON events WHEN old.imported BEGIN
+    INSERT INTO tally VALUES
+        (1, new.local, new.name, new.direction, new.camera, new.listed, new.label, new.taught_label);
+END;
 CREATE TRIGGER event_removed AFTER DELETE ON events WHEN NOT old.imported BEGIN
     INSERT INTO tally VALUES
         (-1, old.local, old.name, old.direction, old.camera, old.listed, old.label, old.taught_label);

@@ -23,6 +23,9 @@ class State(NamedTuple):
     model_position: int  # It is 1 until the model is first changed.
 
 
+UNTOUCHED = State(0, 1)  # The device would decide every event as it first did.
+
+
 class Unsettled(NamedTuple):
     """An event that has no label or awaits review, and that nobody has named."""
 

@@ -19,7 +19,7 @@ from edge.store.history import (
     queries,
     rebuilding,
 )
-from edge.store.history.layout import COPY_NAME, FILE_NAME, PAGE_BYTES
+from edge.store.history.layout import COPY_NAME, FILE_NAME, PAGE_BYTES, PARTIAL_NAME
 from edge.store.history.pages import readable_rows
 from tests.support.history import BIRDS, JPEG, add, ids, lessons_of, listed, new_history, totals
 
@@ -143,6 +143,18 @@ def test_an_old_copy_of_a_lesson_never_outranks_the_log(folder):
     overwrite(folder / FILE_NAME, 1)
     with closing(new_history(folder, BIRDS)) as history:
         assert lessons_of(history) == {first: "dog", third: "Vulpes"}
+
+
+def test_a_salvage_keeps_the_files_mode_and_uses_no_deleted_events_number(folder):
+    with closing(new_history(folder, BIRDS)) as history:
+        namings.delete(history, [add(history)])
+    (folder / FILE_NAME).chmod(0o600)
+    for count in (61, 62):
+        (folder / PARTIAL_NAME).touch()  # A salvage that was cut short is made again.
+        with closing(new_history(folder, BIRDS)) as history:
+            add(history)
+            assert (len(ids(history)), "was corrupt" in history.database.notice) == (count, True)
+    assert (folder / FILE_NAME).stat().st_mode & 0o777 == 0o600
 
 
 def test_a_damaged_copy_is_begun_anew(folder):

@@ -127,4 +127,7 @@ def test_a_second_till_takes_the_lessons_without_the_sales(history, tmp_path):
         import_lessons(new, history)
     with closing(new_history(tmp_path / "new", BIRDS)) as new:
         assert lessons_of(new) == {events[0]: "Garrulus"}
+        assert not queries.is_known(new, events[0])
+        add(new, id=events[0])  # Its own file is read here too.
+        assert totals(new) == {"Garrulus": 1}
         assert queries.one(new, add(new, 2))["label"] == "Garrulus"
