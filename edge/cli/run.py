@@ -40,6 +40,7 @@ from edge.cli.stopping import Signals, drop_unwritten, when_reader_leaves
 @click.option("--history", type=PATH, metavar="DIR", help="Keep events, crops and lessons.")
 @click.option("--state", type=PATH, metavar="DIR", help="Keep the prior here, not in the history.")
 @click.option("--web", metavar="HOST:PORT", help="Serve the page.")
+@click.option("--webhook", metavar="URL", help="Post each event to this address, as JSON.")
 def command(config_file: Path | None, **flags: Any) -> None:
     """Classify a camera, a video or photos, and adapt to the site.
 

@@ -1,4 +1,4 @@
-"""What a config leaves to be found on the disk: its history's place, and its folders' cameras."""
+"""The settings that follow from others, or from what is on the disk."""
 
 import hashlib
 import logging
@@ -23,6 +23,9 @@ SYSTEM_FOLDERS = ("$RECYCLE.BIN", "System Volume Information", "lost+found", "__
 
 
 def completed(config: RunConfig) -> RunConfig:
+    if config.waits_for_requests and config.mqtt and "classify" not in config.mqtt.model_fields_set:
+        mqtt = config.mqtt.model_copy(update={"classify": True})
+        config = config.model_copy(update={"mqtt": mqtt})
     if config.can_be_taught and "history" not in config.model_fields_set:
         history = HistoryConfig.model_construct(folder=_default_history(config.model))
         config = config.model_copy(update={"history": history})

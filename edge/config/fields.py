@@ -93,3 +93,6 @@ ConfigPath = Annotated[Path, BeforeValidator(_path), FromEnvironment, AfterValid
 
 Secret = Annotated[SecretStr, FromEnvironment]
 """Text that is never printed."""
+
+ClassList = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
+"""The names of classes. A lone one needs no list around it."""

@@ -39,6 +39,7 @@ FLAG_KEYS: dict[str, Keys] = {
     "record": ("record",),
     "output": ("output", "path"),
     "web": ("web", "address"),
+    "webhook": ("webhook", "url"),
 }
 CAUSES_FIRST = {"extra_forbidden": 0, "value_error": 1}
 

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     SecretStr,
     ValidationInfo,
@@ -13,10 +12,11 @@ from pydantic import (
     model_validator,
 )
 
-from edge.config.fields import AnyCase, ConfigPath, OrOff, Secret, Section, beside_config
+from edge.config.fields import AnyCase, ClassList, ConfigPath, OrOff, Secret, Section, beside_config
 from edge.config.mqtt import MqttConfig
 from edge.config.outputs import HistoryConfig, OutputConfig, SnapshotsConfig, VideoConfig, WebConfig
 from edge.config.watching import Share, Watching
+from edge.config.webhook import WebhookConfig
 from edge.core.address import is_path
 from edge.core.errors import suggest
 from edge.core.limits import MAX_CAMERAS, MAX_WINDOW_DECISIONS
@@ -52,7 +52,6 @@ def _camera_name(name: str) -> str:
 
 SourceText = Annotated[Secret, AfterValidator(_source)]
 SpanText = Annotated[int | str, AfterValidator(_span)]
-ClassList = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 Prior = Annotated[dict[str, float] | ConfigPath | None, OrOff]
 CameraName = Annotated[str, Field(max_length=MAX_NAME_LETTERS), AfterValidator(_camera_name)]
 
@@ -112,6 +111,7 @@ class RunConfig(Watching):
     snapshots: Annotated[SnapshotsConfig | None, OrOff] = None
     video: Annotated[VideoConfig | None, OrOff] = None
     web: Annotated[WebConfig | None, OrOff] = None
+    webhook: Annotated[WebhookConfig | None, OrOff] = None
     mqtt: Annotated[MqttConfig | None, OrOff] = None
 
     @model_validator(mode="after")
@@ -125,6 +125,14 @@ class RunConfig(Watching):
         return self
 
     @model_validator(mode="after")
+    def _someone_can_ask(self) -> "RunConfig":
+        if self.waits_for_requests and not (self.web or self.mqtt):
+            raise ValueError(
+                "--gate request needs a way to be asked. Give --web, or the key 'mqtt'"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _areas_in_order(self) -> "RunConfig":
         for name, camera in self.all_cameras.items():
             if camera.min_area >= camera.max_area:
@@ -133,6 +141,10 @@ class RunConfig(Watching):
                     f"({camera.max_area:g})" + (f" for the camera {name!r}" if self.cameras else "")
                 )
         return self
+
+    @property
+    def waits_for_requests(self) -> bool:
+        return any(camera.gate == "request" for camera in self.all_cameras.values())
 
     @property
     def can_be_taught(self) -> bool:

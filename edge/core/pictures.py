@@ -46,10 +46,6 @@ class Planes:
         return cls((bgr,), (bgr.shape[0], bgr.shape[1]))
 
     @property
-    def yuv(self) -> tuple[np.ndarray, ...]:
-        return self.arrays
-
-    @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.arrays)
 

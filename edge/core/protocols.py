@@ -26,7 +26,10 @@ class Source(Protocol):
 
 
 class Output(Protocol):
-    """Writes or sends something. A failure to deliver is counted and logged, never raised."""
+    """Writes or sends something. A failure to deliver is counted and logged, never raised.
+
+    It may also have a `notice`, which is a fault that the health status should show.
+    """
 
     name: str
 
@@ -83,6 +86,3 @@ class Classify(Protocol):
         never blocks. It or its future raises InputError, NotFoundError, UnavailableError or
         BusyError.
         """
-
-
-Backend = Any

@@ -94,9 +94,6 @@ class Frame:
     def without_pixels(self) -> "Frame":
         return replace(self, pixels=_NO_PIXELS) if self.nbytes else self
 
-    def cut(self, region: Region, min_side_px: int | None = None) -> np.ndarray:
-        return self.picture[region.pixels(*self.shape)]
-
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -349,4 +346,4 @@ class RunStatus:
     lost: dict[str, int] = field(default_factory=dict)  # what each output could not deliver
     fleet_ignored: int = 0  # the group's messages that could not be used at the start
     faults: dict[str, str] = field(default_factory=dict)  # why the history or state is not stored
-    notices: tuple[str, ...] = ()  # recent faults that have been mended
+    notices: tuple[str, ...] = ()  # These faults are mended, or cost no stored event.

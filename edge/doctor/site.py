@@ -55,8 +55,10 @@ def check_site(config: RunConfig) -> Iterator[Finding]:
             yield _room(subject, places[key])
         elif key == "mqtt" and config.mqtt:
             yield _broker(config.mqtt)
-        else:
+        elif key == "web":
             yield Finding("ok", subject, "its address is free")
+        else:
+            yield Finding("note", subject, "it is not called, since that would post an event")
 
 
 def _model(config: RunConfig) -> Iterator[Finding]:

@@ -1,9 +1,10 @@
-"""One connection to the broker, driven by one thread, with its failures put in users' words."""
+"""Connecting to the broker, with each failure put in users' words."""
 
 import os
 import ssl
 import time
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +19,9 @@ from edge.core.errors import InputError
 
 KEEPALIVE_S = 30  # the broker sends the last will after one and a half of these in silence
 CONNECT_TIMEOUT_S = 5.0
-POLL_S = 0.02  # the longest that a new event waits for the connection's thread
+READ_TIMEOUT_S = 10.0
+QUIET_S = 0.3  # Some brokers look up retained messages beside their other work.
+POLL_S = 0.02
 MAX_IN_FLIGHT = 10  # the least that common brokers take unacknowledged (HiveMQ's default)
 
 
@@ -49,29 +52,69 @@ def _unusable(files: str, wanted: str, error: OSError) -> InputError:
     return InputError(f"Cannot use {files}: {cause}.")
 
 
+def client_options(config: MqttConfig) -> dict[str, Any]:
+    """MQTT 5 is the default, because in 3.1.1 a broker acknowledges even what it refuses."""
+    protocol = MQTTv5 if config.protocol == "5" else MQTTv311
+    return {"callback_api_version": CallbackAPIVersion.VERSION2, "protocol": protocol}
+
+
+def configure(client: Client, config: MqttConfig, tls: ssl.SSLContext | None) -> None:
+    client.connect_timeout = CONNECT_TIMEOUT_S
+    client.max_inflight_messages = MAX_IN_FLIGHT
+    if tls:
+        client.tls_set_context(tls)
+    if username := config.username:
+        # The password goes as bytes, since paho's error for one that is not UTF-8 would quote it.
+        password: Any = config.password and os.fsencode(config.password.get_secret_value())
+        client.username_pw_set(username.get_secret_value(), password or None)
+
+
+def first_code(codes: ReasonCode | list[ReasonCode]) -> ReasonCode:
+    if isinstance(codes, list):
+        return codes[0] if codes else ReasonCode(PacketTypes.UNSUBACK)
+    return codes
+
+
+def why_failed(config: MqttConfig, error: BaseException | None) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"its certificate is not trusted ({error.verify_message.rstrip('.')}); "
+            "check mqtt.ca_file, mqtt.host and this device's clock"
+        )
+    if isinstance(error, ssl.SSLError | ConnectionResetError):
+        return why_closed(config, None)
+    if isinstance(error, OSError | UnicodeError):
+        return getattr(error, "strerror", None) or "it does not answer"
+    return f"its answer is not MQTT {config.protocol} ({error!r})"
+
+
+def why_closed(config: MqttConfig, welcome: ReasonCode | None) -> str:
+    """`welcome` is the broker's answer to the login, if it gave one."""
+    if welcome is None:
+        keys = "mqtt.port, mqtt.tls, mqtt.protocol and mqtt.cert_file"
+        return f"it hung up before the login; check {keys}"
+    if welcome.getName() in ("Not authorized", "Bad user name or password"):
+        return "it refused the login; check mqtt.username and mqtt.password"
+    if welcome.is_failure:
+        hint = "; if it has no MQTT 5, set mqtt.protocol to 3.1.1" if config.protocol == "5" else ""
+        return f"it refused the connection ({welcome}){hint}"
+    return "the connection was lost"
+
+
 class BrokerConnection:
-    """Connects on creation. Nothing else happens between calls to `poll`.
+    """For one short exchange. It connects on creation, and acts only during calls to `poll`."""
 
-    It is never reopened: what the broker did not acknowledge is the caller's to send again.
-    MQTT 5 is the default, because in 3.1.1 a broker acknowledges even what it refuses.
-    """
-
-    def __init__(
-        self,
-        config: MqttConfig,
-        tls: ssl.SSLContext | None,
-        client_id: str = "",
-        will: tuple[str, str] | None = None,
-    ) -> None:
+    def __init__(self, config: MqttConfig, tls: ssl.SSLContext | None) -> None:
         self.received: deque[MQTTMessage] = deque()
-        self.answers: dict[int, ReasonCode] = {}  # by the id that a request returned
-        self._config, self._is_mqtt_5 = config, config.protocol == "5"
+        self.answers: dict[int, ReasonCode] = {}  # The key is the id that a request returned.
+        self._config = config
         self._welcome: ReasonCode | None = None
-        self._client = self._new_client(client_id)
-        if tls:
-            self._client.tls_set_context(tls)
-        if will:
-            self._client.will_set(*will, qos=1, retain=True)
+        self._client = Client(**client_options(config), reconnect_on_failure=False)
+        configure(self._client, config, tls)
+        self._client.on_connect = self._on_connect
+        self._client.on_message = lambda _client, _data, message: self.received.append(message)
+        self._client.on_publish = self._on_answer
+        self._client.on_subscribe = self._client.on_unsubscribe = self._on_answer
         try:
             self._open()
         except BrokerError:
@@ -82,7 +125,7 @@ class BrokerConnection:
         self, topic: str, payload: str | bytes, *, retain: bool = False, expiry_s: int = 0
     ) -> int:
         properties = None
-        if expiry_s and self._is_mqtt_5:
+        if expiry_s and self._config.protocol == "5":
             properties = Properties(PacketTypes.PUBLISH)
             properties.MessageExpiryInterval = expiry_s
         return self._client.publish(topic, payload, 1, retain, properties).mid
@@ -98,77 +141,56 @@ class BrokerConnection:
         try:
             failed = self._client.socket() is None or self._client.loop(POLL_S)
         except Exception as error:  # paho lets out whatever a malformed packet causes
-            raise BrokerError(
-                f"its answer is not MQTT {self._config.protocol} ({error!r})"
-            ) from error
+            raise BrokerError(why_failed(self._config, error)) from error
         if failed:
-            raise BrokerError(self._why_closed())
+            raise BrokerError(why_closed(self._config, self._welcome))
+
+    def retained(self, topics: list[str]) -> Iterator[MQTTMessage]:
+        """MQTT does not mark the last of these, but a later request is answered after it."""
+        subscriptions = {topic: self.subscribe(topic) for topic in topics}
+        marker = self.unsubscribe(f"{topics[0]}/end")
+        busy_s = time.monotonic()
+        deadline_s = busy_s + READ_TIMEOUT_S
+        while time.monotonic() < min(deadline_s, busy_s + QUIET_S):
+            self.poll()
+            while self.received:
+                if (message := self.received.popleft()).retain:
+                    yield message
+                    busy_s = time.monotonic()
+            if marker not in self.answers:
+                busy_s = time.monotonic()
+        for topic, request in subscriptions.items():
+            if (code := self.answer_to(request, deadline_s)).is_failure:
+                raise BrokerError(f"it refused to send {topic} ({code})")
+
+    def answer_to(self, request: int, deadline_s: float) -> ReasonCode:
+        while request not in self.answers:
+            if time.monotonic() > deadline_s:
+                raise BrokerError("it does not answer")
+            self.poll()
+        return self.answers[request]
 
     def close(self) -> None:
-        """Leave, and have the broker send the last will at once."""
-        if self._is_mqtt_5:  # in 3.1.1 any goodbye cancels the will
-            self._client.disconnect(
-                ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message")
-            )
-        if open_socket := self._client.socket():  # a frozen broker has not taken the goodbye
+        self._client.disconnect()
+        if open_socket := self._client.socket():  # A frozen broker has not taken the goodbye.
             with suppress(OSError):
                 open_socket.close()
         # paho closes its other sockets only when it is freed, which its callbacks would put off.
         del self._client
 
-    def _new_client(self, client_id: str) -> Client:
-        client = Client(
-            CallbackAPIVersion.VERSION2,
-            client_id,
-            protocol=MQTTv5 if self._is_mqtt_5 else MQTTv311,
-            reconnect_on_failure=False,
-        )
-        client.connect_timeout = CONNECT_TIMEOUT_S
-        client.max_inflight_messages = MAX_IN_FLIGHT
-        if username := self._config.username:
-            # As bytes, since paho's own error for one that is not UTF-8 would quote it.
-            secret = self._config.password
-            password: Any = secret and os.fsencode(secret.get_secret_value())
-            client.username_pw_set(username.get_secret_value(), password or None)
-        client.on_connect = self._on_connect
-        client.on_message = lambda _client, _data, message: self.received.append(message)
-        client.on_publish = client.on_subscribe = client.on_unsubscribe = self._on_answer
-        return client
-
     def _open(self) -> None:
         try:
             self._client.connect(self._config.host, self._config.broker_port, KEEPALIVE_S)
-        except ssl.SSLCertVerificationError as error:
-            raise BrokerError(
-                f"its certificate is not trusted ({error.verify_message.rstrip('.')}); "
-                "check mqtt.ca_file, mqtt.host and this device's clock"
-            ) from error
-        except (ssl.SSLError, ConnectionResetError) as error:
-            raise BrokerError(self._why_closed()) from error
         except (OSError, UnicodeError) as error:
-            raise BrokerError(getattr(error, "strerror", None) or "it does not answer") from error
+            raise BrokerError(why_failed(self._config, error)) from error
         deadline_s = time.monotonic() + CONNECT_TIMEOUT_S
         while not self._client.is_connected():
             if time.monotonic() > deadline_s:
                 raise BrokerError("it does not answer")
             self.poll()
 
-    def _why_closed(self) -> str:
-        if self._welcome is None:
-            return (
-                "it hung up before the login; "
-                "check mqtt.port, mqtt.tls, mqtt.protocol and mqtt.cert_file"
-            )
-        if self._welcome.getName() in ("Not authorized", "Bad user name or password"):
-            return "it refused the login; check mqtt.username and mqtt.password"
-        if self._welcome.is_failure:
-            hint = "; if it has no MQTT 5, set mqtt.protocol to 3.1.1" * self._is_mqtt_5
-            return f"it refused the connection ({self._welcome}){hint}"
-        return "the connection was lost"
-
     def _on_connect(self, _client: Client, _data: Any, _flags: Any, code: Any, _more: Any) -> None:
         self._welcome = code
 
     def _on_answer(self, _client: Client, _data: Any, request: int, code: Any, _more: Any) -> None:
-        codes = code if isinstance(code, list) else [code]
-        self.answers[request] = codes[0] if codes else ReasonCode(PacketTypes.UNSUBACK)
+        self.answers[request] = first_code(code)

@@ -1,13 +1,17 @@
 """What Home Assistant needs to show a camera as a device, with no YAML on its side."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
 from edge.mqtt.topics import Topics, level
 
 MAX_STATE_LETTERS = 255  # Home Assistant discards a longer state
+COUNT_OF = "Count of "
+
+Entities = Mapping[str, Mapping[str, str]]
 
 # No user's text goes into a template. It arrives in `value_json`, where it stays text.
 _REASON = "value_json.reason | default('unsure')"
@@ -22,9 +26,12 @@ _EVENT_TYPE = "'event_type': 'unsure' if value_json.label is none else 'classifi
 
 
 def discovery_payload(
-    topics: Topics, camera: str, *, alone: bool, counted: Iterable[str] = ()
+    topics: Topics, camera: str, *, alone: bool, counted: Iterable[str], earlier: Entities
 ) -> str:
-    """One camera's entities, in the device form of discovery (Home Assistant 2024.11 on)."""
+    """One camera's entities, in the device form of discovery (Home Assistant 2024.11 on).
+
+    An `earlier` entity that is gone is listed by its platform alone, which removes it.
+    """
     name = topics.config.device if alone else f"{topics.config.device} {camera}"
     components = {
         key: {"unique_id": topics.camera(camera, key), "qos": 1, **entity}
@@ -39,9 +46,26 @@ def discovery_payload(
                 {"topic": topics.camera(camera, "availability")},
             ],
             "availability_mode": "all",
-            "components": components,
+            "components": {key: {"platform": x["platform"]} for key, x in earlier.items()}
+            | components,
         }
     )
+
+
+def entities_in(payload: bytes) -> Entities:
+    """Those of a discovery message that an earlier run left with the broker."""
+    with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        return {
+            key: {"platform": str(entity["platform"]), "name": str(entity["name"])}
+            for key, entity in json.loads(payload)["components"].items()
+            if "name" in entity
+        }
+    return {}
+
+
+def counted_in(entities: Entities) -> list[str]:
+    names = (entity["name"] for entity in entities.values())
+    return [name.removeprefix(COUNT_OF) for name in names if name.startswith(COUNT_OF)]
 
 
 def _entities(topics: Topics, camera: str) -> dict[str, dict[str, Any]]:
@@ -81,7 +105,7 @@ def _extras(topics: Topics, camera: str, counted: Iterable[str]) -> dict[str, di
     extras = {"count": _sensor("Count", counts, "{{ value_json.events }}", **rising)}
     for label in counted:
         template = f"{{{{ value_json.classes.get('{level(label)}', 0) }}}}"
-        extras[f"count_{level(label)}"] = _sensor(f"Count of {label}", counts, template, **rising)
+        extras[f"count_{level(label)}"] = _sensor(COUNT_OF + label, counts, template, **rising)
     if topics.config.pictures:
         topic = topics.camera(camera, "picture")
         extras["picture"] = {"platform": "image", "name": "Latest crop", "image_topic": topic}

@@ -1,9 +1,10 @@
-"""A newcomer reads the priors that its group has left with the broker."""
+"""Devices leave their priors with the broker, and a newcomer reads those of its group."""
 
 import json
 import logging
 import re
 import time
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -14,14 +15,13 @@ from paho.mqtt.client import MQTTMessage, topic_matches_sub
 
 from edge.config.mqtt import MqttConfig
 from edge.core.names import ClassNames
-from edge.mqtt.connection import BrokerConnection, BrokerError, tls_context
+from edge.mqtt.connection import READ_TIMEOUT_S, BrokerConnection, BrokerError, tls_context
 from edge.mqtt.priors import UnusablePriorError, decode, pool
 from edge.mqtt.topics import PRIOR_SLOTS, Topics
 
 log = logging.getLogger(__name__)
 
-READ_TIMEOUT_S = 10.0
-QUIET_S = 0.3  # for brokers that look up retained messages beside their other work
+PRIOR_EXPIRY_S = 30 * 86_400  # The broker forgets a retired device, whatever its clock said.
 MAX_DEVICES = 500  # more would not change the pooled prior, and would only take memory
 
 
@@ -83,39 +83,34 @@ def read_group(config: MqttConfig, name: str, labels: Sequence[str]) -> Group:
 def _priors(connection: BrokerConnection, topics: Topics, group: str) -> Iterator[MQTTMessage]:
     """By wildcard or, from a broker that keeps retained messages from those, by the slots."""
     wildcard, heard = topics.all_priors(group), False
-    for message in _retained(connection, [wildcard]):
+    for message in connection.retained([wildcard]):
         heard = True
         yield message
     if heard:
         return
     named = []
     with suppress(BrokerError):  # its rules may be older than the slots
-        for slot in _retained(
-            connection, [topics.prior_slot(group, n) for n in range(PRIOR_SLOTS)]
-        ):
+        for slot in connection.retained([topics.prior_slot(group, n) for n in range(PRIOR_SLOTS)]):
             with suppress(ValueError, RecursionError):
                 named.append(str(json.loads(slot.payload)))
     plain = {topic for topic in named if re.fullmatch(r"[\w./-]{1,500}", topic)}
     if wanted := sorted(topic for topic in plain if topic_matches_sub(wildcard, topic)):
-        yield from _retained(connection, wanted)
+        yield from connection.retained(wanted)
 
 
-def _retained(connection: BrokerConnection, topics: list[str]) -> Iterator[MQTTMessage]:
-    """MQTT does not mark the last retained message, but a later request is answered after it."""
-    subscriptions = {topic: connection.subscribe(topic) for topic in topics}
-    marker = connection.unsubscribe(f"{topics[0]}/end")
-    busy_s = time.monotonic()
-    deadline_s = busy_s + READ_TIMEOUT_S
-    while time.monotonic() < min(deadline_s, busy_s + QUIET_S):
-        connection.poll()
-        while connection.received:
-            if (message := connection.received.popleft()).retain:
-                yield message
-                busy_s = time.monotonic()
-        if marker not in connection.answers:
-            busy_s = time.monotonic()
-    for topic, request in subscriptions.items():
-        if request not in connection.answers:
-            raise BrokerError("it does not answer")
-        if connection.answers[request].is_failure:
-            raise BrokerError(f"it refused to send {topic} ({connection.answers[request]})")
+def share_prior(config: MqttConfig, camera: str, prior: str) -> None:
+    """It has its own connection, because a broker hangs up on a message over its size limit."""
+    assert config.fleet
+    topics, group = Topics(config), config.fleet.group
+    topic = topics.prior(group, camera)
+    slot = topics.prior_slot(group, zlib.crc32(topic.encode()) % PRIOR_SLOTS)
+    with closing(BrokerConnection(config, tls_context(config))) as connection:
+        codes = [
+            connection.answer_to(
+                connection.publish(where, what, retain=True, expiry_s=PRIOR_EXPIRY_S),
+                time.monotonic() + READ_TIMEOUT_S,
+            )
+            for where, what in ((topic, prior), (slot, json.dumps(topic)))
+        ]
+    if codes[0].is_failure:  # Most brokers have no need of the slot, so its refusal is no fault.
+        raise BrokerError(f"it refuses {topic} ({codes[0]})")

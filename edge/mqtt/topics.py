@@ -49,8 +49,8 @@ class Topics:
         return f"{self.device}/teach"
 
     @property
-    def teach_result(self) -> str:
-        return f"{self.teach}/result"
+    def classify(self) -> str:
+        return f"{self.device}/classify"
 
     @property
     def home_assistant_status(self) -> str:

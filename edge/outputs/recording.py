@@ -9,7 +9,8 @@ import secrets
 import shutil
 import time
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,11 @@ import numpy as np
 
 from edge.core.errors import InputError
 from edge.core.losses import Losses
-from edge.core.records import Event
+from edge.core.records import Event, Frame
 from edge.core.storage import atomic_write, check_writable
-from edge.store.scores import PARTS_SUFFIX, model_arrays
+from edge.model.folder import digest_of
+from edge.store.scores import PARTS_SUFFIX
+from edge.video.files import is_photo
 
 log = logging.getLogger(__name__)
 
@@ -34,19 +37,20 @@ def check_replaceable(path: Path) -> None:
         raise InputError(f"The recording would replace {path}, which is not an .npz file.")
 
 
+def _digest(frame: Frame) -> str:
+    """By it, `edge evaluate` knows a photo that the model was trained or calibrated on."""
+    with suppress(OSError):
+        if frame.is_photo and frame.file and is_photo(path := Path(frame.file)) and path.is_file():
+            return digest_of(path.read_bytes())
+    return ""
+
+
 class ScoreRecorder:
-    """A sink for all the cameras of a run. `calibration` is `Calibration.to_arrays()`."""
+    """A sink for all the cameras of a run. `model` is from `edge.store.scores.model_arrays`."""
 
     name = "record"
 
-    def __init__(
-        self,
-        path: Path,
-        labels: Sequence[str],
-        calibration: Mapping[str, np.ndarray] | None = None,
-        training_prior: np.ndarray | None = None,
-        tracker: Mapping[str, int | str] | None = None,
-    ) -> None:
+    def __init__(self, path: Path, model: Mapping[str, Any]) -> None:
         self._path = Path(path)
         check_writable(self._path)
         for folder in sorted(self._path.parent.glob(f"*{PARTS_SUFFIX}")):
@@ -54,9 +58,9 @@ class ScoreRecorder:
         # A device with no clock battery starts at the same time after every power cut.
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
         self._folder = self._path.with_name(f"{self._path.stem}-{run}{PARTS_SUFFIX}")
-        self._model = model_arrays(labels, calibration or {}, training_prior, tracker)
-        self._part_rows = min(PART_ROWS, PART_SCORES // len(labels))
-        self._waiting: list[tuple[np.ndarray, int, float, float, str, str]] = []
+        self._model = model
+        self._part_rows = min(PART_ROWS, PART_SCORES // len(model["classes"]))
+        self._waiting: list[tuple[np.ndarray, int, float, float, str, str, str]] = []
         self._written_s = time.monotonic()
         self._parts = self._rows = 0
         self._types: dict[str, np.dtype] = {}  # wide enough for every part
@@ -71,7 +75,7 @@ class ScoreRecorder:
         frame = event.frame
         timestamp = frame.taken_at.timestamp() if frame.taken_at else time.time()
         row = event.logits, frame.index, frame.time_s, timestamp, event.camera, frame.file or ""
-        self._waiting.append(row)
+        self._waiting.append((*row, _digest(frame)))
         self.tick()
 
     def tick(self) -> None:
@@ -94,7 +98,7 @@ class ScoreRecorder:
 
     def _write_part(self) -> None:
         waiting, self._waiting, self._written_s = self._waiting, [], time.monotonic()
-        logits, frames, times, timestamps, cameras, files = zip(*waiting, strict=True)
+        logits, frames, times, timestamps, cameras, files, digests = zip(*waiting, strict=True)
         columns: dict[str, Any] = {
             "logits": np.array(logits, np.float32),
             "frames": np.array(frames, np.int64),
@@ -102,6 +106,7 @@ class ScoreRecorder:
             "timestamps": np.array(timestamps, float),
             "cameras": np.array(cameras),
             "files": np.array(files),
+            "digests": np.array(digests),
         }
         try:
             self._notice_deletion()
@@ -114,7 +119,7 @@ class ScoreRecorder:
         self._losses.delivered()
         self._parts, self._rows = self._parts + 1, self._rows + len(waiting)
         for name, values in columns.items():
-            if name != "files" or any(files):
+            if name not in ("files", "digests") or any(values):
                 self._types[name] = np.result_type(values, self._types.get(name, values))
 
     def _notice_deletion(self) -> None:

@@ -61,6 +61,8 @@ class Snapshots:
         return ClassNames([event.label]).folder_name(0)  # a taught class
 
     def _picture(self, event: Event) -> np.ndarray:
+        if not event.frame.nbytes and event.picture is not None:
+            return event.picture  # In a crowded scene, the gate has let go of the frame.
         if self._font is None:
             return reduce(event.frame.part(event.crop), 1)
         picture = within(event.frame.part(), ANNOTATED_PX)

@@ -57,6 +57,10 @@ class ThreadedSink:
     def lost(self) -> int:
         return self._losses.count + self._sink.lost
 
+    @property
+    def notice(self) -> str | None:
+        return getattr(self._sink, "notice", None)
+
     def send(self, event: Event) -> None:
         event = event.keeping(self._pixels)
         self._put(event, event.nbytes)

@@ -20,10 +20,11 @@ from edge.recorder import Recorder
 from edge.run import preflight
 from edge.run.areas import DrawnAreas, Regions
 from edge.run.camera import Camera, open_camera_source
-from edge.run.deciders import check_rules, make_decider, training_prior
+from edge.run.deciders import check_rules, make_decider
 from edge.run.monitor import Monitor
 from edge.run.outputs import RunFacts, open_outputs, pixels_needed
 from edge.run.pipeline import Pipeline
+from edge.run.requests import Requests
 from edge.store.state import StateFolder
 from edge.video.folder import IsStored
 
@@ -52,6 +53,8 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
             cameras = list(_cameras(config, classifier, learner, solver, is_stored, resources))
         except PermissionError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        if not cameras:
+            raise InputError("None of the folders holds a photo or a video.")
         for _, check in preflight.checks(config):
             check()
         preflight.check_model(config, classifier)
@@ -60,23 +63,18 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         backend = classifier.open_backend(config.backend, config.threads, recorded)
         pipeline = Pipeline(cameras, resources.enter_context(closing(backend)))
         pipeline.history = history = _open_history(config, classifier, pipeline, resources)
-        areas = history and DrawnAreas(history.history, cameras, config.all_cameras)
+        areas = history and DrawnAreas(
+            history.history, cameras, {x.name: x.settings for x in cameras}
+        )
         check_rules(cameras[0].decider)
         monitor = Monitor(cameras, backend.name, _start(config, classifier, solver, cameras, state))
         monitor.history, monitor.state = history, state
-        facts = RunFacts(
-            folder.labels,
-            Regions(cameras),
-            monitor.status,
-            recorded,
-            classifier.calibration.to_arrays() if classifier.calibration else None,
-            training_prior(config.tracker, classifier),
-            config.tracker.replayable,
-            history,
-            areas,
-        )
+        requests = Requests(cameras, pipeline.feed, history)
+        run = classifier, config.tracker, Regions(cameras), monitor.status, recorded
+        facts = RunFacts(*run, history, areas, requests.classify)
         for sink in _sinks(config, facts, cameras, console):
             pipeline.sinks.append(resources.enter_context(closing(sink)))
+        resources.callback(requests.close)  # Those who wait get an answer while that can be sent.
         pipeline.chores.append(monitor.turn)
         stores = history, state
         monitor.outputs = [*pipeline.sinks, *(store for store in stores if store)]
@@ -96,7 +94,13 @@ def _cameras(
 ) -> Iterator[Camera]:
     preprocessing, pixels = classifier.folder.preprocessing, pixels_needed(config)
     for name, settings in config.all_cameras.items():
-        source = open_camera_source(settings, preprocessing, name, is_stored)
+        try:
+            source = open_camera_source(settings, preprocessing, name, is_stored)
+        except InputError as error:
+            if not config.camera_folders:
+                raise
+            log.warning("%s It is no camera.", error)  # One station's card may be empty.
+            continue
         resources.callback(source.close)
         # A live solve runs beside the loop. A recorded one runs in line, so that two runs agree.
         executor = solver if source.live else None

@@ -21,6 +21,7 @@ from edge.video.folder import IsStored
 from edge.video.no_camera import NoCamera
 from edge.video.preprocess import needed_side_px
 from edge.video.sources import open_source
+from edge.visits.find import BackgroundFinder
 from edge.visits.gate import Gate, GateSettings
 
 log = logging.getLogger(__name__)
@@ -85,7 +86,7 @@ class Camera:
     @property
     def view_fault(self) -> str | None:
         gate = self.gate
-        return gate.health.fault if gate else None
+        return gate.fault if gate else None
 
     def ask(self, request: Request) -> None:
         with self._asked:
@@ -162,8 +163,10 @@ class Camera:
 
     def watch(self, frame: Frame) -> list[Sighting]:
         if self.gate is None or self._gate_settings is not self.settings:
-            self._gate_settings = settings = self.settings
-            self.gate = Gate(gate_settings(settings, self.preprocessing))
+            self._gate_settings = config = self.settings
+            settings = gate_settings(config, self.preprocessing, self.pixels == Pixels.FRAME)
+            self.gate = self.gate or Gate(settings, BackgroundFinder())
+            self.gate.settings = settings
         sightings = self.gate.update(frame)
         if fault := self.view_fault:
             if frame.time_s - self._unusable_s > QUIET_S:
@@ -192,7 +195,7 @@ class Camera:
         return []
 
 
-def gate_settings(config: Watching, model: Preprocessing) -> GateSettings:
+def gate_settings(config: Watching, model: Preprocessing, keeps_frames: bool) -> GateSettings:
     return GateSettings(
         objects=config.gate == "objects",
         region=config.region,
@@ -200,6 +203,7 @@ def gate_settings(config: Watching, model: Preprocessing) -> GateSettings:
         max_area=config.max_area,
         ignore=config.ignore,
         aspect=model.width / model.height,
+        keeps_frames=keeps_frames,
     )
 
 

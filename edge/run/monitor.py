@@ -39,7 +39,7 @@ class Monitor:
         (then_s, frames_then), (now_s, frames_now) = self._samples[0], self._sample()
         elapsed_s = max(now_s - then_s, 1e-3)
         stores = {"history": self.history, "state": self.state}
-        notice = self.history and self.history.notice
+        notices = (getattr(output, "notice", None) for output in self.outputs)
         return RunStatus(
             backend=self._backend,
             uptime_s=now_s - self._started_s,
@@ -51,7 +51,7 @@ class Monitor:
             lost={output.name: output.lost for output in self.outputs},
             fleet_ignored=self._fleet_ignored,
             faults={name: store.fault for name, store in stores.items() if store and store.fault},
-            notices=(notice,) if notice else (),
+            notices=tuple(filter(None, notices)),
         )
 
     def _warn_of_uneven_training(self) -> None:

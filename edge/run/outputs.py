@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from edge.classifier import Classifier
 from edge.config.mqtt import MqttConfig
 from edge.config.outputs import WebConfig
-from edge.config.schema import RunConfig
-from edge.core.protocols import Areas, Sink
+from edge.config.schema import RunConfig, TrackerConfig
+from edge.config.webhook import WebhookConfig
+from edge.core.protocols import Areas, Classify, Sink
 from edge.core.records import Pixels, Region, RunStatus
 from edge.outputs.drawing import load_font
 from edge.outputs.jsonl import JsonLines, check_holds_events
@@ -19,21 +19,27 @@ from edge.outputs.snapshots import Snapshots
 from edge.outputs.threaded import ThreadedSink
 from edge.outputs.video import AnnotatedVideo
 from edge.recorder import Recorder
+from edge.recorder.backlog import HistoryBacklog
+from edge.run.deciders import training_prior
+from edge.store.scores import model_arrays
 
 
 @dataclass(frozen=True, eq=False)
 class RunFacts:
     """What an output may know of the run."""
 
-    labels: Sequence[str]
-    regions: Mapping[str, Region]  # by camera
+    classifier: Classifier
+    tracker: TrackerConfig
+    regions: Mapping[str, Region]  # The key is a camera's name.
     status: Callable[[], RunStatus]
-    lossless: bool  # every source is recorded, so the loop may wait for an output
-    calibration: Mapping[str, np.ndarray] | None
-    training_prior: np.ndarray | None
-    tracker: Mapping[str, int | str]  # its method, window and schedule
+    lossless: bool  # Every source is recorded, so the loop may wait for an output.
     history: Recorder | None
     areas: Areas | None
+    classify: Classify
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self.classifier.folder.labels
 
 
 @dataclass(frozen=True)
@@ -49,11 +55,13 @@ class OutputKind:
     pixels: Callable[[Any], Pixels] = lambda _: Pixels.NONE  # what it needs with each event
 
 
-# aiohttp and paho are slow to import, so these load them only for a run that needs them.
+# aiohttp, httpx and paho are slow to import, so these load them only for a run that needs them.
 def _open_web(config: WebConfig, run: RunFacts) -> Sink:
     from edge.web.server import WebServer
 
-    return WebServer(config, run.labels, run.regions, run.status, run.history, run.areas)
+    return WebServer(
+        config, run.labels, run.regions, run.status, run.history, run.areas, run.classify
+    )
 
 
 def _check_web(config: WebConfig) -> None:
@@ -62,10 +70,28 @@ def _check_web(config: WebConfig) -> None:
     listen(config).close()
 
 
+def _open_webhook(config: WebhookConfig, run: RunFacts) -> Sink:
+    from edge.outputs.webhook import Webhook
+
+    backlog = run.history and HistoryBacklog(run.history, Webhook.name)
+    return Webhook(config, lambda: run.status().cameras[0].classes, run.lossless, backlog)
+
+
+def _open_recording(path: Path, run: RunFacts) -> Sink:
+    model = run.classifier
+    calibration = model.calibration.to_arrays() if model.calibration else {}
+    training = training_prior(run.tracker, model)
+    seen = (), model.calibration_photos
+    return ScoreRecorder(
+        path, model_arrays(run.labels, calibration, training, run.tracker.replayable, *seen)
+    )
+
+
 def _open_mqtt(config: MqttConfig, run: RunFacts) -> Sink:
     from edge.mqtt import Mqtt
 
-    return Mqtt(config, run.labels, list(run.regions), run.status, run.lossless, run.history)
+    cameras = list(run.regions)
+    return Mqtt(config, run.labels, cameras, run.status, run.lossless, run.history, run.classify)
 
 
 def _check_mqtt(config: MqttConfig) -> None:
@@ -84,9 +110,7 @@ OUTPUTS = (
     ),
     OutputKind(
         "record",
-        lambda path, run: ScoreRecorder(
-            path, run.labels, run.calibration, run.training_prior, run.tracker
-        ),
+        _open_recording,
         check_replaceable,
         path=lambda path: path,
         is_file=True,
@@ -104,6 +128,11 @@ OUTPUTS = (
         path=lambda config: config.folder,
     ),
     OutputKind("web", _open_web, _check_web, blocks=False, pixels=lambda _: Pixels.CROP),
+    OutputKind(
+        "webhook",
+        _open_webhook,
+        pixels=lambda config: Pixels.NONE if config.picture == "off" else Pixels.CROP,
+    ),
     OutputKind(
         "mqtt",
         _open_mqtt,

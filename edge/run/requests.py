@@ -4,7 +4,7 @@ import threading
 import time
 import uuid
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import datetime
 from typing import Any
@@ -13,6 +13,7 @@ from edge.core.errors import BusyError, InputError, NotFoundError, UnavailableEr
 from edge.core.limits import MAX_KEY_LETTERS, MAX_REQUEST_BYTES, MAX_WAITING_REQUESTS
 from edge.core.pictures import WHOLE
 from edge.core.records import Event, Frame, Sighting
+from edge.recorder import Recorder
 from edge.run.camera import Camera, Request
 from edge.run.feed import Feed
 from edge.video.photos import decode_photo
@@ -26,17 +27,13 @@ Answer = Future[dict[str, Any]]
 
 
 class Requests:
-    """`stored` gives the fields of an earlier event, and `flush` puts a new one on the disk."""
+    """With a history, an event is on the disk when it is answered, and keys outlast a restart."""
 
     def __init__(
-        self,
-        cameras: Sequence[Camera],
-        feed: Feed,
-        stored: Callable[[str], dict[str, Any] | None] = lambda _: None,
-        flush: Callable[[], object] = lambda: None,
+        self, cameras: Sequence[Camera], feed: Feed, history: Recorder | None = None
     ) -> None:
         self._cameras = {camera.name: camera for camera in cameras}
-        self._feed, self._stored, self._flush = feed, stored, flush
+        self._feed, self._history = feed, history
         self._answers = OrderedDict[str, Answer]()
         self._waiting = set[Answer]()
         self._workers = ThreadPoolExecutor(MAX_WAITING_REQUESTS, "request")
@@ -81,7 +78,7 @@ class Requests:
     def _answer(
         self, camera: Camera, request: Request, picture: bytes | None, key: str | None
     ) -> dict[str, Any]:
-        if key and (first := self._stored(request.id)):
+        if key and self._history and (first := self._history.event_fields(request.id)):
             return first
         if picture:
             self._offer(camera, request, picture)
@@ -90,7 +87,8 @@ class Requests:
         else:
             camera.ask(request)
         event = self._await(camera, request.answer)
-        self._flush()
+        if self._history:
+            self._history.flush()
         return event.to_dict()
 
     def _offer(self, camera: Camera, request: Request, picture: bytes) -> None:

@@ -14,12 +14,13 @@ from aiohttp.http import HttpProcessingError
 
 from edge.config.outputs import WebConfig
 from edge.core.errors import InputError
-from edge.core.protocols import Areas
+from edge.core.protocols import Areas, Classify
 from edge.core.records import Event, Frame, Region, RunStatus
 from edge.outputs.metrics import Metrics
 from edge.recorder import Recorder
 from edge.web.access import guard
 from edge.web.camera_view import CameraView
+from edge.web.classify import ClassifyRoute
 from edge.web.event_routes import EventRoutes
 from edge.web.prior_history import SAMPLE_EVERY_S
 from edge.web.routes import Routes
@@ -48,6 +49,7 @@ class WebServer:
         status: Callable[[], RunStatus],
         history: Recorder | None = None,
         areas: Areas | None = None,
+        classify: Classify | None = None,
     ) -> None:
         self._status = status
         self._views = {camera: CameraView() for camera in regions}
@@ -57,6 +59,8 @@ class WebServer:
         Routes(labels, self._views, regions, self._metrics, status, keeps_history).add_to(app)
         if history:
             EventRoutes(history, areas, list(regions)).add_to(app)
+        if classify:
+            ClassifyRoute(classify).add_to(app)
 
         listener = listen(config)
         host = f"[{config.host}]" if ":" in config.host else config.host

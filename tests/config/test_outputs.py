@@ -1,7 +1,11 @@
+import os
+
 import pytest
 from pydantic import ValidationError
 
+from edge.config.loading import load_config
 from edge.config.outputs import OutputConfig, SnapshotsConfig, VideoConfig, WebConfig
+from edge.core.errors import InputError
 
 
 @pytest.fixture(autouse=True)
@@ -47,3 +51,36 @@ def test_a_bad_address_is_refused_without_showing_secrets(address):
 def test_a_switch_is_not_taken_for_a_path(section, word):
     with pytest.raises(ValidationError, match="give a path"):
         section.model_validate(word)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("ftp://user:s3cret@example.org/x", "begins with http"),
+        ("https://example.org:s3cret/x", "begins with http"),
+        ("{url: 'http://example.org/s3cret', headers: {'Bearer s3cret': x}}", "header 1 does not"),
+        ("{url: 'http://example.org', headers: {Key: \"s3cret\\nHost: x\"}}", "one line"),
+        ("{url: 'http://example.org', picture: maybe}", "none of"),
+    ],
+)
+def test_a_faulty_webhook_is_refused_without_its_secrets(tmp_path, keys, expected):
+    (tmp_path / "edge.yaml").write_text(f"model: m\nsource: 0\nwebhook: {keys}")
+    with pytest.raises(InputError, match=expected) as refusal:
+        load_config(tmp_path / "edge.yaml")
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_a_run_that_can_be_taught_gets_a_history_of_its_models_own():
+    def history(model="a/model", **flags):
+        config = load_config(None, model=model, source="0", **flags).history
+        return config and config.folder
+
+    assert history() is history(web="8080", history="off") is None
+    assert history(web="8080") == history(web="9090") != history("b/model", web="8080")
+    assert history(web="8080").is_relative_to(os.environ["XDG_DATA_HOME"])
+
+
+def test_requests_need_no_source_but_need_a_way_in():
+    assert list(load_config(None, model="m", gate="request", web="8080").all_cameras) == ["camera"]
+    with pytest.raises(InputError, match="needs a way to be asked"):
+        load_config(None, model="m", gate="request", source="0")

@@ -6,6 +6,8 @@ import pytest
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from tests.support.broker import retained
+
 
 def states(watcher):
     device = watcher.objects("homeassistant/#")[-1]
@@ -44,7 +46,7 @@ def test_each_entity_reads_its_topic(broker, watcher, start, label, state, event
 
 
 def test_the_image_entity_gets_the_latest_crop_and_every_entity_its_own_qos(broker, watcher, start):
-    device = start(broker.config())
+    device = start(broker.config(pictures=True))
     device.see("jay")
     device.close()
     watcher.sync()
@@ -59,6 +61,42 @@ def test_cameras_share_no_id_and_name_availability_topics_that_exist(broker, wat
     watcher.sync()
     devices = watcher.objects("homeassistant/#")
     assert [each["device"]["name"] for each in devices] == ["a_b c", "a_b d", "a"]
-    assert len({entity["unique_id"] for d in devices for entity in d["components"].values()}) == 18
+    assert len({entity["unique_id"] for d in devices for entity in d["components"].values()}) == 15
     for topic in (each["topic"] for device in devices for each in device["availability"]):
         assert watcher.texts(topic)[:2] == ["online", "offline"]
+
+
+def run_once(start, config, *seen, **keys):
+    device = start(config, **keys)
+    for label in seen:
+        device.see(label)
+    device.close()
+
+
+def components(broker):
+    [payload] = retained(broker, "homeassistant/#").values()
+    return json.loads(payload)["components"]
+
+
+def test_count_sensors_outlast_a_restart_unless_their_class_has_gone(broker, start):
+    run_once(start, broker.config(), "jay", "wren")
+    run_once(start, broker.config(), "robin", labels=("jay", "robin"))
+    entities = components(broker)
+    assert [entities[f"count_{x}"]["name"] for x in ("jay", "robin")] == [
+        "Count of jay",
+        "Count of robin",
+    ]
+    assert entities["count_wren"] == {"platform": "sensor"}
+    counts = json.loads(retained(broker)["edge/shed/camera/counts"])
+    assert counts == {"events": 1, "classes": {"jay": 0, "robin": 1}}
+
+
+def test_no_picture_leaves_unless_asked_for_and_an_earlier_one_is_taken_back(broker, start):
+    run_once(start, broker.config(), "jay")
+    assert "picture" not in components(broker)
+    assert "edge/shed/camera/picture" not in retained(broker)
+    run_once(start, broker.config(pictures=True), "jay")
+    assert "edge/shed/camera/picture" in retained(broker)
+    run_once(start, broker.config(), "jay")
+    assert components(broker)["picture"] == {"platform": "image"}
+    assert "edge/shed/camera/picture" not in retained(broker)

@@ -85,7 +85,7 @@ def test_with_no_broker_nothing_waits_and_every_event_is_counted(broker, start, 
     device.see(times=8)
     device.close()
     assert device.sink.lost == 8
-    assert "events not delivered at exit: 5" in caplog.text
+    assert "Events not delivered to MQTT at exit: 5" in caplog.text
 
 
 def test_closing_gives_up_on_a_frozen_broker(broker, watcher, start, monkeypatch):
@@ -167,7 +167,8 @@ class DeafBrokerDouble(socketserver.BaseRequestHandler):
 
 
 def test_a_broker_that_never_acknowledges_does_not_stall_a_recorded_run(start, monkeypatch, caplog):
-    monkeypatch.setattr("edge.mqtt.session.ANSWER_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("edge.mqtt.sink.ANSWER_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("edge.mqtt.connection.READ_TIMEOUT_S", 0.1)
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), DeafBrokerDouble) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         device = start(

@@ -11,7 +11,7 @@ from edge.core.errors import InputError
 from edge.outputs import recording
 from edge.outputs.recording import ScoreRecorder
 from edge.outputs.threaded import ThreadedSink
-from edge.store.scores import ScoreSet
+from edge.store.scores import ScoreSet, model_arrays
 from tests.support.disk import room_for
 from tests.support.events import make_event, make_frame
 from tests.support.servers import wait_for
@@ -24,6 +24,10 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(recording, "PART_ROWS", 10)
 
 
+def recording_to(path, labels, calibration=None, training_prior=None):
+    return ScoreRecorder(path, model_arrays(labels, calibration or {}, training_prior))
+
+
 def send(recorder, numbers, classes=3, camera="camera", file=None):
     for number in numbers:
         event = make_event(frame=make_frame(number, file=file), camera=camera)
@@ -32,14 +36,14 @@ def send(recorder, numbers, classes=3, camera="camera", file=None):
 
 def test_each_run_keeps_the_recordings_before_it(tmp_path):
     for rows in (1, 2, 3):
-        with closing(ScoreRecorder(tmp_path / "s.npz", LABELS)) as recorder:
+        with closing(recording_to(tmp_path / "s.npz", LABELS)) as recorder:
             send(recorder, range(rows))
     kept = {path.name: len(ScoreSet.load(path).logits) for path in tmp_path.iterdir()}
     assert kept == {"s-1.npz": 1, "s-2.npz": 2, "s.npz": 3}
 
 
 def test_rows_of_several_cameras_and_parts_make_one_plain_npz(tmp_path, small_parts):
-    recorder = ScoreRecorder(tmp_path / "s.npz", LABELS, {"bias": np.ones(3)}, np.array([2, 1, 1]))
+    recorder = recording_to(tmp_path / "s.npz", LABELS, {"bias": np.ones(3)}, np.array([2, 1, 1]))
     send(recorder, range(15), camera="in")
     send(recorder, range(15, 25), camera="the yard", file="mésange.jpg")
     recorder.close()
@@ -58,7 +62,7 @@ def test_rows_of_several_cameras_and_parts_make_one_plain_npz(tmp_path, small_pa
 
 @pytest.mark.slow
 def test_memory_does_not_hold_the_recording(tmp_path):
-    recorder = ScoreRecorder(tmp_path / "s.npz", [str(k) for k in range(5_000)])
+    recorder = recording_to(tmp_path / "s.npz", [str(k) for k in range(5_000)])
     tracemalloc.start()
     send(recorder, range(2_000), classes=5_000)
     recorder.close()
@@ -69,9 +73,9 @@ def test_memory_does_not_hold_the_recording(tmp_path):
 
 def test_a_run_that_never_closed_leaves_a_readable_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(recording, "PART_EVERY_S", 0)
-    send(ScoreRecorder(tmp_path / "s.npz", LABELS), range(4))
+    send(recording_to(tmp_path / "s.npz", LABELS), range(4))
     [folder] = tmp_path.iterdir()
-    restarted = ScoreRecorder(tmp_path / "s.npz", LABELS)
+    restarted = recording_to(tmp_path / "s.npz", LABELS)
     send(restarted, [9])
     restarted.close()
     scores = ScoreSet.load(folder)
@@ -80,7 +84,7 @@ def test_a_run_that_never_closed_leaves_a_readable_folder(tmp_path, monkeypatch)
 
 
 def test_rows_that_meet_a_full_disk_are_counted_and_the_rest_are_kept(tmp_path, small_parts):
-    recorder = ScoreRecorder(tmp_path / "s.npz", LABELS)
+    recorder = recording_to(tmp_path / "s.npz", LABELS)
     with room_for(100):
         send(recorder, range(20))
     send(recorder, range(20, 35))
@@ -91,7 +95,7 @@ def test_rows_that_meet_a_full_disk_are_counted_and_the_rest_are_kept(tmp_path, 
 
 def test_with_no_room_to_join_the_parts_they_and_the_earlier_file_stay(tmp_path, small_parts):
     (tmp_path / "s.npz").write_text("earlier")
-    recorder = ScoreRecorder(tmp_path / "s.npz", LABELS)
+    recorder = recording_to(tmp_path / "s.npz", LABELS)
     send(recorder, range(100))
     with room_for(3_000):
         recorder.close()
@@ -101,7 +105,7 @@ def test_with_no_room_to_join_the_parts_they_and_the_earlier_file_stay(tmp_path,
 
 
 def test_a_run_with_no_decision_writes_nothing(tmp_path, caplog):
-    ScoreRecorder(tmp_path / "s.npz", LABELS).close()
+    recording_to(tmp_path / "s.npz", LABELS).close()
     assert not list(tmp_path.iterdir())
     assert "Nothing was recorded" in caplog.text
 
@@ -110,12 +114,12 @@ def test_a_run_with_no_decision_writes_nothing(tmp_path, caplog):
 def test_a_path_that_cannot_work_is_refused_at_the_start(tmp_path, name):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="Cannot write"):
-        ScoreRecorder(tmp_path / name, LABELS)
+        recording_to(tmp_path / name, LABELS)
 
 
 def test_rows_reach_the_disk_with_their_date_while_no_event_comes(tmp_path, monkeypatch):
     monkeypatch.setattr("edge.outputs.threaded.TICK_S", 0.01)
-    with closing(ThreadedSink(ScoreRecorder(tmp_path / "s.npz", LABELS), lossless=True)) as sink:
+    with closing(ThreadedSink(recording_to(tmp_path / "s.npz", LABELS), lossless=True)) as sink:
         send(sink, range(3))
         sink.catch_up()
         monkeypatch.setattr(recording, "PART_EVERY_S", 0)
@@ -124,7 +128,7 @@ def test_rows_reach_the_disk_with_their_date_while_no_event_comes(tmp_path, monk
 
 
 def test_a_deleted_folder_costs_only_the_rows_that_were_in_it(tmp_path, small_parts):
-    recorder = ScoreRecorder(tmp_path / "runs" / "s.npz", LABELS)
+    recorder = recording_to(tmp_path / "runs" / "s.npz", LABELS)
     send(recorder, range(15))
     shutil.rmtree(tmp_path / "runs")
     send(recorder, range(15, 25))

@@ -46,12 +46,12 @@ def serve(colours):
     folder = classifier.folder
     with ExitStack() as stack:
 
-        def serve(source, gate="request", **history):
+        def serve(source, gate="request"):
             settings = Watching(gate=gate)
             camera = Camera("scale", source, Decider(folder.labels), folder.preprocessing, settings)
             backend = stack.enter_context(closing(classifier.open_backend("onnxruntime", 1)))
             pipeline = Pipeline([camera], backend, [events := SinkDouble()])
-            requests = Requests([camera], pipeline.feed, **history)
+            requests = Requests([camera], pipeline.feed)
             stack.enter_context(closing(requests))
             stack.enter_context(looping(pipeline))
             return requests.classify, camera, events
@@ -91,12 +91,6 @@ def test_a_repeated_key_gets_the_first_answer_and_counts_once(serve):
     assert classify(picture=png(BLUE), key="sale 2").result()["label"] == "blue"
     wait_for(lambda: camera.decider.tracker.status.decisions == 2)
     assert [event.label for event in events] == ["red", "blue"]
-
-
-def test_a_key_is_known_again_after_a_restart(serve):
-    first = serve(NoCamera())[0](picture=png(RED), key="sale 1").result()
-    classify, _, events = serve(NoCamera(), stored={first["id"]: first}.get)
-    assert (classify(picture=png(BLUE), key="sale 1").result(), events) == (first, [])
 
 
 def test_a_request_that_got_no_frame_makes_no_late_event_and_may_be_repeated(serve, monkeypatch):

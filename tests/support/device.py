@@ -28,7 +28,7 @@ class Device:
         self.stalled = False
         self.tracker = tracker or TrackerStatus("warming up", 0, 0, 0, 0, 0)
         self.prior = np.full(len(labels), 1 / len(labels)) if prior is None else np.array(prior)
-        self._numbers = count()
+        self._numbers, self._labels = count(), labels
         self.sink = Mqtt(config, labels, cameras, self._status, lossless)
         self.close = self.sink.close
 
@@ -41,7 +41,7 @@ class Device:
 
     def _status(self):
         cameras = (
-            make_camera(self.prior, name, connected=connected, tracker=self.tracker)
+            make_camera(self.prior, name, self._labels, connected=connected, tracker=self.tracker)
             for name, connected in self.connected.items()
         )
         return make_status(*cameras, stalled=self.stalled)

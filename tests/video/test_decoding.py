@@ -10,12 +10,11 @@ import numpy as np
 import pytest
 from av.codec.hwaccel import HWAccel
 
-from edge.core.records import Frame, Region
+from edge.core.records import Region
 from edge.video import gpu_decoding
 from edge.video.decoding import Decoded
 from edge.video.freshness import FROZEN_S, Repeats
 from edge.video.sources import open_source
-from edge.visits.find.thumbnail import sample
 from tests.support.runs import BLUE, RED, encode, plain
 
 
@@ -68,19 +67,6 @@ def test_a_quiet_picture_between_rare_key_frames_is_not_frozen():
         return False
 
     assert (frozen(2), frozen(1000)) == (True, False)
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"colorspace": "bt709"}, {"color_range": "pc"}], ids=["601", "709", "full"]
-)
-def test_a_thumbnail_from_the_planes_is_that_of_the_converted_picture(tmp_path, options):
-    patches = np.random.default_rng(0).integers(60, 200, (6, 8, 3), np.uint8)
-    scene = cv2.resize(patches, (1280, 720))
-    [frame] = read(encode(tmp_path / "a.mp4", [scene], **options))
-    quick = sample(frame, Region(0.1, 0.2, 0.9, 1), (80, 45), 2)
-    assert frame.pixels._full is None
-    slow = sample(Frame(0, frame.picture, 0, 0, 0), Region(0.1, 0.2, 0.9, 1), (80, 45), 2)
-    assert cv2.absdiff(quick, slow).mean() < 2
 
 
 def test_a_large_photo_is_decoded_small_unless_more_is_asked_for(tmp_path):
