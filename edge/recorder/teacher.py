@@ -63,7 +63,8 @@ class Teacher:
     def _take_stored_lessons(self, backend: Backend) -> None:
         for _ in range(2):  # If the first attempt meets damage, the second reads the salvaged file.
             with suppress(HistoryUnavailableError):
-                for batch in track(iter(partial(self._next_batch, backend), None), "Learning"):
+                batches = iter(partial(self._next_batch, backend), None)
+                for batch in track(batches, "Taking in the stored lessons"):
                     self._apply(batch)
         if count := len(self._learner):
             log.info("Lessons in the history: %s.", f"{count:,}")

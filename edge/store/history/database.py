@@ -37,7 +37,7 @@ class Database:
         self._reader: sqlite3.Connection | None = None
         self._write_lock, self._read_lock = threading.Lock(), threading.RLock()
         self._opened: os.stat_result | None = None
-        self._damaged = False
+        self.is_damaged = False  # Damage has been met, and the next use salvages the file.
         self._notice, self._notice_s = "", 0.0
 
     @property
@@ -53,7 +53,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """All that is read in the block is of one moment. Blocks must not be nested."""
-        if self._reader is None or self._damaged:
+        if self._reader is None or self.is_damaged:
             self.check()
         with self._read_lock, self._explained():
             if self._reader is None:
@@ -86,7 +86,7 @@ class Database:
             with self.alone():
                 return
         with self._read_lock, self._explained():
-            if self._damaged:
+            if self.is_damaged:
                 self._disconnect()
             self._reader = self._reader or self._open_to_read()
 
@@ -105,18 +105,18 @@ class Database:
         if (self.folder / layout.WHOLE_NAME).exists():  # A process was killed at the last step.
             rebuilding.take_place(self.folder)
         if self._opened and not is_open_as(self.path, self._opened):
-            if not (self.path.exists() or self._damaged):
+            if not (self.path.exists() or self.is_damaged):
                 self._write_again()
             self._disconnect()  # A backup may have been restored, or a salvage finished.
-            self._damaged = False
-        if self._writer is None and not self._damaged:
+            self.is_damaged = False
+        if self._writer is None and not self.is_damaged:
             try:
                 self._open()
             except sqlite3.DatabaseError as error:
                 if not _is_damage(error):
                     raise
-                self._damaged = True
-        if self._damaged:
+                self.is_damaged = True
+        if self.is_damaged:
             self._salvage()
             self._open()
         assert self._writer is not None
@@ -172,7 +172,7 @@ class Database:
         saved = rebuilding.write_whole(self.folder, rebuilding.salvaged_rows(self.folder))
         self._disconnect()
         aside = rebuilding.take_place(self.folder)
-        self._damaged = False
+        self.is_damaged = False
         self._tell(
             f"the history was corrupt. It is set aside as {aside}, and the {saved:,} events that "
             "could be read are in a new one"
@@ -195,10 +195,10 @@ class Database:
 
     def _open_to_read(self) -> sqlite3.Connection:
         """A file that is damaged, or of an earlier version, is read through a temporary copy."""
-        if not self._damaged:
+        if not self.is_damaged:
             with suppress(sqlite3.DatabaseError):
                 return self._open_sound_file()
-        self._damaged = False
+        self.is_damaged = False
         copy = _connect(None)
         saved = rebuilding.fill(copy, rebuilding.salvaged_rows(self.folder))
         self._tell(
@@ -235,7 +235,7 @@ class Database:
         try:
             yield
         except (sqlite3.DatabaseError, OSError) as error:
-            self._damaged |= _is_damage(error)
+            self.is_damaged |= _is_damage(error)
             cause = getattr(error, "strerror", None) or error
             message = f"The history {self.path} cannot be used: {cause}."
             raise HistoryUnavailableError(message) from error

@@ -68,19 +68,12 @@ class History:
     def store(self, entries: Sequence[Entry] = ()) -> None:
         """Store those that are new, and prune. A run calls it every second, with or without any."""
         is_due = time.monotonic() >= self._upkeep_s
-        with self.database.writing() as connection:
-            self._store_model(connection)
-            if self._pruner:
-                self._pruner.begin(connection)
-            earliest_true = clock.earliest_true(connection)
-            self._insert(connection, entries, earliest_true)
-            reading = clock.Reading.take()
-            is_moving = reading.now >= earliest_true and clock.correct(connection, reading)
-            if self._pruner and is_due and not is_moving:
-                self._pruner.remove_aged(connection, reading.now)
-            if self._pruner:
-                self._pruner.make_room(connection, lesson_copy.size_bytes(self.folder))
-        self._is_model_stored = True
+        try:
+            self._store(entries, is_due)
+        except HistoryUnavailableError:
+            if not self.database.is_damaged:
+                raise
+            self._store(entries, is_due)  # This salvages the file first.
         if is_due and not self._copy_some_lessons():
             self._upkeep_s = time.monotonic() + UPKEEP_S
 
@@ -98,6 +91,21 @@ class History:
         while self.database.is_writing and self._copy_some_lessons():
             pass
         self.database.close()
+
+    def _store(self, entries: Sequence[Entry], is_due: bool) -> None:
+        with self.database.writing() as connection:
+            self._store_model(connection)
+            if self._pruner:
+                self._pruner.begin(connection)
+            earliest_true = clock.earliest_true(connection)
+            self._insert(connection, entries, earliest_true)
+            reading = clock.Reading.take()
+            is_moving = reading.now >= earliest_true and clock.correct(connection, reading)
+            if self._pruner and is_due and not is_moving:
+                self._pruner.remove_aged(connection, reading.now)
+            if self._pruner:
+                self._pruner.make_room(connection, lesson_copy.size_bytes(self.folder))
+        self._is_model_stored = True
 
     def _store_model(self, connection: sqlite3.Connection) -> None:
         if model := self._own_model:

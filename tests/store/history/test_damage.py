@@ -157,6 +157,17 @@ def test_a_salvage_keeps_the_files_mode_and_uses_no_deleted_events_number(folder
     assert (folder / FILE_NAME).stat().st_mode & 0o777 == 0o600
 
 
+def test_the_event_that_meets_damage_is_stored_all_the_same(folder):
+    with closing(sqlite3.connect(folder / FILE_NAME)) as connection:
+        query = "SELECT rootpage FROM sqlite_master WHERE name = 'by_camera'"
+        (page,) = connection.execute(query).fetchone()
+    overwrite(folder / FILE_NAME, page)
+    with closing(new_history(folder, BIRDS)) as history:
+        assert history.database.notice is None
+        event = add(history, hours=100)
+        assert (ids(history)[60:], "was corrupt" in history.database.notice) == ([event], True)
+
+
 def test_a_damaged_copy_is_begun_anew(folder):
     overwrite(folder / COPY_NAME, 1)
     new_history(folder, BIRDS).close()
