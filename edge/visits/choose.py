@@ -17,7 +17,7 @@ CRUMB_SHARE = 0.05  # What stays of a thing is not that thing, if it is this muc
 
 MARGIN = 0.1  # A crop is this much larger than its box, as in the photos that models learn from.
 CUT_OFF = 0.25  # A whole view beats one that an edge cuts, unless it is under half as wide.
-OFF_CENTRE = 0.7  # A view counts for this much if an edge leaves no room for its crop's margin.
+OFF_CENTRE = 0.5  # A view counts for this much if an edge leaves no room for its crop's margin.
 MAX_VIEWS = 3  # This is the fewest that can outvote one bad view.
 
 CENTRE_SPREAD = 0.3  # The model's centre crop reaches about this share of the region each way.

@@ -3,24 +3,23 @@
 from edge.core.records import Direction
 from edge.visits.detection import Detection
 
-MIN_TRAVEL = 0.5  # A thing that fidgets or turns moves by less than this share of its size.
+MIN_TRAVEL = 0.4  # A thing that fidgets or turns moves by less than this share of its size.
 
 
 def travel(start: Detection, end: Detection) -> complex:
     """How far the thing moved, in cells across and down.
 
-    A box also changes when its thing comes nearer or meets another, which moves its centre. So the
-    thing has moved only as far as two opposite sides of the box have both gone.
+    A box's centre also moves when its thing grows or meets another. So a movement counts only if
+    two opposite sides of the box have gone the same way.
     """
     shifts = [now - before for now, before in zip(end.box, start.box, strict=True)]
     is_cut = [now or before for now, before in zip(end.cut_sides, start.cut_sides, strict=True)]
 
     def along(one: int, other: int) -> float:
-        if shifts[one] * shifts[other] < 0:
-            return 0
-        # A side that the edge of the region cuts off has gone further than it seems to have.
-        pick = max if is_cut[one] or is_cut[other] else min
-        return pick(shifts[one], shifts[other], key=abs)
+        agreement = shifts[one] * shifts[other]
+        # A side that the edge of the region cuts off stays there while the thing moves.
+        has_moved = agreement > 0 or (agreement == 0 and (is_cut[one] or is_cut[other]))
+        return (shifts[one] + shifts[other]) / 2 if has_moved else 0
 
     return complex(along(0, 2), along(1, 3))
 

@@ -142,9 +142,10 @@ def _assign(
         return {}
     costs = np.array([[_cost(t, d, step_s) for d in detections] for t in tracks])
     possible = costs < UNPAIRED_COST
-    # Colours are slow to compare, and they matter only where there is a choice.
-    has_rival = possible.sum(axis=0) + possible.sum(axis=1, keepdims=True) > 2
-    for t, d in np.argwhere(possible & has_rival):
+    # Colours are slow to compare. They add at most 1, so they matter only between close rivals.
+    close = possible & (costs < np.maximum(costs.min(axis=0), costs.min(axis=1, keepdims=True)) + 1)
+    has_rival = close.sum(axis=0) + close.sum(axis=1, keepdims=True) > 2
+    for t, d in np.argwhere(close & has_rival):
         costs[t, d] += 1 - detections[d].likeness(tracks[t].detection)
     pairs = zip(*linear_sum_assignment(costs), strict=True)
     return {tracks[t]: detections[d] for t, d in pairs if possible[t, d]}
@@ -207,6 +208,13 @@ def _is_part(track: Track, whole: Track) -> bool:
 
 def _may_continue(track: Track, lost: Track) -> bool:
     if not (track.visible and track.confirmed) or track.first.is_cut or track.age_s >= lost.age_s:
+        return False
+    way, course = (
+        track.first.box.centre - lost.detection.box.centre,
+        lost.box.centre - lost.first.box.centre,
+    )
+    is_behind = (way * course.conjugate()).real < 0 and track.first.box.gap(lost.detection.box) > 0
+    if is_behind and abs(course) > lost.largest.box.size:  # It is following the one that vanished.
         return False
     path = Box.around([lost.detection.box, lost.box])
     return track.first.box.gap(path) < lost.largest.box.size

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from edge.core.records import DEFAULT_MIN_AREA, Frame, Polygon, Region, Sighting
 from edge.visits.choose import Chooser, ObjectChooser, RegionChooser
-from edge.visits.find import BackgroundFinder
 from edge.visits.finder import Finder, Search
 from edge.visits.follow import Follower
 from edge.visits.track import Track
@@ -40,20 +39,16 @@ class Gate:
     from the next frame on, and the visits in view go on. The other settings are fixed.
     """
 
-    def __init__(self, settings: GateSettings, finder: Finder | None = None) -> None:
+    def __init__(self, settings: GateSettings, finder: Finder) -> None:
         self.settings = settings
         self.boxes: dict[str, Region] = {}  # These are the visits in view, by their ids.
         self.fault: str | None = None  # This says why the view is unusable.
-        self._finder = finder or BackgroundFinder()
+        self._finder = finder
         self._steps_s = deque[float](maxlen=3)
         self._frames, self._watched_s, self._unseen_s = 0, 0.0, 0.0
         self._last_s: float | None = None
         self._follower = Follower()
         self._chooser = self._new_chooser()
-
-    @property
-    def health(self) -> "Gate":
-        return self
 
     def update(self, frame: Frame) -> list[Sighting]:
         """The visits that are now due their events. Their frames may be earlier ones."""

@@ -64,9 +64,16 @@ def score(shared, model, video, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("clip", ["highway", "fall"])
+@pytest.mark.parametrize("clip", ["highway", "fall", "carpark"])
 def test_real_footage(shared, colours, tmp_path, clip):
     score(shared, colours, shared / "data" / "footage" / f"{clip}.mp4", tmp_path)
+
+
+def test_each_vehicle_of_a_motorway_goes_down_and_is_whole(shared, colours, tmp_path):
+    video = shared / "data" / "footage" / "motorway.mp4"
+    events, _ = run(colours, video, tmp_path, "--gate", "objects")
+    assert 23 <= sum(event["direction"] == "down" for event in events) <= 26
+    assert sum(event["box"][3] > 0.99 for event in events) <= 3
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edge.core.records import Region
-from tests.support.scenes import SEEDS, Film, texture
+from tests.support.scenes import SEEDS, Film, Thing, texture
 from tests.support.weather import WEATHER
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", SEEDS)]
@@ -192,4 +192,55 @@ def test_a_hard_shadow_that_stays_is_no_thing(seed):
     shade = cv2.circle(np.ones((240, 320, 3), np.float32), (160, 120), 50, (0.6,) * 3, -1)
     film.light = lambda time_s: shade
     film.hold(4)
+    assert film.objects() == {}
+
+
+@pytest.mark.parametrize(
+    ("path", "direction"),
+    [
+        (across(0.5), "right"),
+        (across(0.5, backwards=True), "left"),
+        (lambda share: (0.4 + 0.3 * share, -0.2 + 1.4 * share), "down"),
+        (lambda share: (0.5, 1.2 - 0.6 * np.sin(np.pi * share)), "up"),
+        (lambda share: (0.5 + 0.01 * (share > 0.1), 0.5), None),
+    ],
+    ids=["right", "left", "slanting", "there and back", "fidgeting"],
+)
+def test_the_direction(seed, path, direction):
+    film = begin(seed)
+    play(film, 1.5, {film.thing("a", 0.25): path})
+    assert film.objects() == {"a": 1}
+    assert film.sightings[0].direction == direction
+
+
+def test_a_thing_that_grows_as_it_leaves_is_shown_whole(seed):
+    film = begin(seed)
+    pixels = film.thing("", 0.6).pixels
+    for share in film.steps(2):
+        side = round(15 * 12**share)
+        film.shoot(Thing("a", cv2.resize(pixels, (side, side))), (0.5, 0.1 * 13**share))
+    assert film.objects() == {"a": 1}
+    assert film.sightings[0].direction == "down"
+    assert all(view.box.bottom < 1 for view in film.sightings[0].views)
+
+
+def test_a_soft_shadow_neither_joins_two_things_nor_widens_their_boxes(seed):
+    film = begin(seed)
+    things = {film.thing("a", 0.2, RED): 0.3, film.thing("b", 0.2, BLUE): 0.6}
+    ground, (down, right) = film.world, np.indices((240, 320), np.float32)
+    for share in film.steps(1.5):
+        y = 1.4 * share - 0.2
+        shade = 1 - 0.4 * np.exp(-(((down - 240 * y) / 25) ** 2) - ((right - 144) / 70) ** 2)
+        film.world = ground * shade[..., None]
+        film.standing = {thing: (x, y) for thing, x in things.items()}
+        film.shoot()
+    assert film.objects() == {"a": 1, "b": 1}
+    assert all(x.views[0].box.right - x.views[0].box.left < 0.2 for x in film.sightings)
+
+
+def test_what_passes_in_the_first_frame_leaves_no_ghost(seed):
+    film = Film(seed, 320, 240, objects=True)
+    film.world[90:150, :70] = texture(film.rng, 60, 70, level=200, spread=90)
+    film.move(Thing("van", texture(film.rng, 100, 100, 110, 10)), 0.15, -0.2, 0.3)
+    film.hold(2)
     assert film.objects() == {}

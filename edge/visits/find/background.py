@@ -31,11 +31,9 @@ class Background:
         self._shade = np.ones_like(sample(self._deviation))
         self._swing = 0.0  # This is the logarithm of the recent change in exposure.
         self.age_s = 0.0
+        self.light = float(image.mean())
+        self._unshading, self._white = np.ones_like(image), image >= WHITE
         self._set_threshold()
-
-    @property
-    def light(self) -> float:
-        return sum(cv2.mean(self.empty)) / 3
 
     def inherit(self, other: "Background", old: Grid, new: Grid, hidden: np.ndarray) -> None:
         """Take from another grid's background what one picture cannot show."""
@@ -45,23 +43,29 @@ class Background:
         self.age_s = other.age_s
         self._set_threshold()
 
-    def relight(self, image: np.ndarray, clear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def follow_light(self, image: np.ndarray, clear: np.ndarray) -> np.ndarray:
         """Follow the picture's exposure, as judged where the last one was `clear` of things.
 
-        Returns the picture without its soft shadows, and the gain in each colour.
+        It returns the gain in each colour.
         """
         now, mean, threshold = map(sample, (image, self.mean, self.threshold))
         usable = sample(clear.view(np.uint8)).view(bool)
         gains, self._shade = measure_light(now, mean, self._shade, usable, threshold)
-        lit = in_each_colour(cv2.resize(1 / self._shade, clear.shape[::-1]))
-        lit *= image
+        self._unshading = in_each_colour(cv2.resize(1 / self._shade, clear.shape[::-1]))
         for layer in (self.mean, self.empty):
             cv2.transform(layer, np.diag(gains), layer)
-        if (white := image >= WHITE).any():  # Of two white cells, neither is known to be brighter.
-            copy_where(white & (self.mean >= WHITE * gains.min()), self.mean, lit)
+        self._white = self.mean >= WHITE * gains.min()
         self._swing += math.log(gains.sum() / 3)
+        self.light = sum(cv2.mean(self.empty)) / 3
         self._set_threshold()
-        return lit, gains
+        return gains
+
+    def unshaded(self, image: np.ndarray) -> np.ndarray:
+        """The picture without its soft shadows."""
+        lit = image * self._unshading
+        if self._white.any():  # Of two white cells, neither is known to be the brighter.
+            copy_where(self._white & (image >= WHITE), self.mean, lit)
+        return lit
 
     def learn(
         self,

@@ -50,6 +50,8 @@ def measure_light(
     gains = np.divide(lit, unlit, dtype=np.float32)
     if covered:  # What looks like shade may be the thing that covers the view.
         return gains, shade
+    # A shadow may lift faster than it was followed, and its cells must then count again.
+    agreeing |= usable & (cv2.absdiff(brightness, usual_brightness * gains[1]) < threshold / 2)
     seen, usual = _spread(brightness * agreeing), _spread(usual_brightness * agreeing)
     return gains, (seen / (gains.sum() / 3) + PRIOR_LEVELS) / (usual + PRIOR_LEVELS)
 

@@ -29,10 +29,13 @@ class Registration:
         self._unexplained = 0.0  # No shift explained this share of differing cells.
         self._unexplained_age_s = 0.0
 
-    def align(
-        self, image: np.ndarray, background: np.ndarray, threshold: np.ndarray, step_s: float
-    ) -> np.ndarray:
+    def aligned(self, image: np.ndarray, background: np.ndarray) -> np.ndarray:
         """The picture as the background's camera would see it. What is out of view is unchanged."""
+        return _warp(image, self._transform, background)
+
+    def update(
+        self, image: np.ndarray, background: np.ndarray, threshold: np.ndarray, step_s: float
+    ) -> None:
         self._corners_age_s += step_s
         self._unexplained_age_s += step_s
         now, before = grey(image), grey(background)
@@ -51,7 +54,6 @@ class Registration:
                     self._transform, differs = found, remaining
         if self._transform is not IDENTITY and share(differing(IDENTITY)) <= share(differs):
             self._transform = IDENTITY
-        return _warp(image, self._transform, background)
 
     def shift_at(self, box: Box) -> complex:
         """The way from a place on the background to where it is in the latest picture."""

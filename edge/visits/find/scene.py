@@ -31,9 +31,11 @@ from edge.visits.grid import Grid
 
 WARM_UP_S = 0.45  # What flew through the first picture leaves a ghost, which clears in this time.
 ABSORB_S = 0.2  # A ghost or a patch of light that has been still for this long is background.
+PROOF_S = 5.0  # What moves in the first picture has passed by then, unless it is leaves or water.
 PARK_S = 3.0  # A thing that has been still for this long is background too, until it moves again.
 MAX_STAY_S = 300.0  # What stirs in one place for longer is learnt, as a new plant in the wind is.
 WHOLE_VIEW_SHARE = 0.5  # Where more differs, it is one thing that fills the view, or a new scene.
+LOCAL_SHARE = 0.1  # A change of light or a shake stirs more of the picture than this.
 MAX_REST_S = 0.3  # A picture that does not change is examined this often, to follow the light.
 
 
@@ -50,8 +52,10 @@ class Scene:
         self._parked = ParkedThings(self._background)
         self._stillness = Stillness(levels(thumbnail))
         self._occupied_s = np.zeros(self._watched.shape, np.float32)
+        self._unproven = np.ones_like(self._watched)
         self._examined, self._detections = thumbnail, list[Detection]()
         self._is_at_rest, self._rest_s = False, 0.0
+        self._measured, self._measured_s = thumbnail, 0.0  # The light and shake were last measured.
 
     @property
     def shift_share(self) -> float:
@@ -65,6 +69,7 @@ class Scene:
         hidden = regridded(hidden, self.grid, grid, np.zeros_like(scene._occupied_s)) > 0
         scene._background.inherit(self._background, self.grid, grid, hidden)
         scene._occupied_s[hidden] = ABSORB_S
+        scene._unproven &= ~hidden
         return scene
 
     def update(self, thumbnail: np.ndarray, step_s: float) -> list[Detection]:
@@ -72,15 +77,31 @@ class Scene:
         may_rest = self._is_at_rest and self._rest_s < MAX_REST_S
         if may_rest and cv2.norm(thumbnail, self._examined, cv2.NORM_INF) < MIN_LEVELS:
             return [replace(x, still_s=x.still_s + self._rest_s) for x in self._detections]
-        self._detections = self._examine(levels(thumbnail), self._rest_s)
+        self._detections = self._examine(thumbnail, self._rest_s)
         self._examined, self._rest_s = thumbnail, 0.0
         return self._detections
 
-    def _examine(self, picture: np.ndarray, step_s: float) -> list[Detection]:
+    def _steadied(self, thumbnail: np.ndarray, step_s: float) -> np.ndarray:
+        """The picture without its shake. The background is brought into the picture's light."""
+        background, picture = self._background, levels(thumbnail)
+        self._measured_s += step_s
+        stirred = share(cv2.absdiff(thumbnail, self._measured) > MIN_LEVELS // 2)
+        if self._measured_s < MAX_REST_S and stirred < LOCAL_SHARE and not self.shift_share:
+            return picture
+        self._registration.update(picture, background.empty, background.threshold, self._measured_s)
+        aligned = self._registration.aligned(picture, background.empty)
+        clear = self._watched & (self._occupied_s == 0)
+        self._stillness.relight(background.follow_light(aligned, clear))
+        self._measured, self._measured_s = thumbnail, 0.0
+        return aligned
+
+    def _examine(self, thumbnail: np.ndarray, step_s: float) -> list[Detection]:
         background, parked = self._background, self._parked
-        aligned = self._registration.align(picture, background.empty, background.threshold, step_s)
-        image, gains = background.relight(aligned, self._watched & (self._occupied_s == 0))
-        self._stillness.update(image, gains, background.threshold, step_s)
+        aligned = self._steadied(thumbnail, step_s)
+        image = background.unshaded(aligned)
+        self._stillness.update(image, background.threshold, step_s)
+        if background.age_s < PROOF_S:
+            self._prove(image)
 
         difference = parked.difference(image, distance(image, background.mean))
         differs = foreground(difference, background.threshold, background.faint) & self._watched
@@ -89,7 +110,9 @@ class Scene:
         occupied, light = np.zeros_like(differs), background.light
         things = []
         for box, mask in patches(differs, self._min_box_cells, WHOLE_VIEW_SHARE):
-            if found := self._things_in(box, mask, image, light):
+            if found := self._unchanged(box, mask, step_s) or self._things_in(
+                box, mask, image, light
+            ):
                 things += found
                 occupied |= mask
 
@@ -101,6 +124,21 @@ class Scene:
             return []
         shift_at = self._registration.shift_at
         return [replace(x, shift=shift_at(x.box)) for x in things + parked.detections(light)]
+
+    def _prove(self, image: np.ndarray) -> None:
+        """A cell's background is the first colour that holds still, since things may be passing."""
+        proven = self._unproven & self._stillness.cells_still_for(ABSORB_S)
+        copy_where(proven, image, self._background.mean)
+        self._unproven &= ~proven
+
+    def _unchanged(self, box: Box, mask: np.ndarray, step_s: float) -> list[Detection]:
+        """The thing that this patch was at the last look, if it has been at rest since before."""
+        for thing in self._detections:
+            if thing.box == box and thing.still_s > ABSORB_S and not thing.parked:
+                still_s = self._stillness.of(box.cells, mask[box.cells])
+                if step_s + ABSORB_S < still_s < PARK_S:
+                    return [replace(thing, still_s=still_s)]
+        return []
 
     def _things_in(
         self, box: Box, mask: np.ndarray, image: np.ndarray, light: float

@@ -15,14 +15,17 @@ class Stillness:
         self._reference = image.copy()
         self._still_s = np.zeros(image.shape[:2], np.float32)
 
-    def update(
-        self, image: np.ndarray, gains: np.ndarray, threshold: np.ndarray, step_s: float
-    ) -> None:
+    def relight(self, gains: np.ndarray) -> None:
         cv2.transform(self._reference, np.diag(gains), self._reference)
+
+    def update(self, image: np.ndarray, threshold: np.ndarray, step_s: float) -> None:
         moved = distance(image, self._reference) > threshold
         copy_where(moved, image, self._reference)
         self._still_s += step_s
         self._still_s *= ~moved
+
+    def cells_still_for(self, least_s: float) -> np.ndarray:
+        return self._still_s >= least_s
 
     def of(self, window: tuple[slice, slice], mask: np.ndarray) -> float:
         """For how long the cells that the mask marks in that window have been still."""

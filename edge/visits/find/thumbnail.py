@@ -13,7 +13,7 @@ from edge.visits.grid import Grid
 SMALLEST_CELLS = 36  # A box of 6 × 6 cells is the least that outlasts the removal of specks.
 MAX_CELLS = 150_000  # This bounds the cost of a frame.
 MIN_SIDE_CELLS = 16  # A region that is a thin strip still needs room for the filters.
-MAX_HALVINGS = 2  # Averaging 4 × 4 samples removes enough noise, and more would only cost time.
+ROWS_READ = 2.5  # This many rows of pixels for each row of cells remove enough of the noise.
 HALO_CELLS = 2  # Smoothing spreads a thing's colours this far beyond its mask.
 BLACK = 4.0  # This is added to every level, or the ratio of two dark cells would be all noise.
 WHITE = 248.0 + BLACK  # A brighter cell may be any amount brighter than it looks.
@@ -38,12 +38,13 @@ def sample(frame: Frame, grid: Grid) -> np.ndarray:
 
 def _averaged(array: np.ndarray, columns: int, rows: int) -> np.ndarray:
     """OpenCV halves a picture many times faster than it resizes one, and skipping rows is free."""
-    halvings = min(max((len(array) // rows).bit_length() - 1, 0), MAX_HALVINGS)
-    stride = max(len(array) // (rows << halvings), 1)
+    stride = max(int(len(array) / rows / ROWS_READ), 1)
     array = array[stride // 2 :: stride]
-    while array.shape[0] >= 2 * rows and array.shape[1] >= 2 * columns:
-        height, width = array.shape[0] // 2, array.shape[1] // 2
+    while len(array) >= 2 * rows and array.shape[1] >= 2 * columns:
+        height, width = len(array) // 2, array.shape[1] // 2
         array = cv2.resize(array[: 2 * height, : 2 * width], (width, height))
+    if array.shape[1] > 3 * columns:  # The last step reads only two pixels of a row for each cell.
+        array = cv2.resize(array, (2 * columns, rows))
     return cv2.resize(array, (columns, rows))
 
 
