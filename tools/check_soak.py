@@ -22,6 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.support.broker import Broker
 from tests.support.models import colour_model
+from tests.support.receiver import Receiver
 from tests.support.runs import running, teach, visits, write_video
 from tests.support.servers import free_port, program
 
@@ -37,7 +38,8 @@ output: {{path: events.jsonl, max_mb: 1}}
 snapshots: {{folder: snapshots, max_mb: 1}}
 video: {{folder: video, max_mb: 10, frames_per_s: 1}}
 web: 127.0.0.1:{web}
-mqtt: {{host: 127.0.0.1, port: {broker}, fleet: soak}}
+webhook: {{url: "{webhook}", labels: [blue], picture: on}}
+mqtt: {{host: 127.0.0.1, port: {broker}, fleet: soak, pictures: on}}
 """
 PAGES = ("status", "history", "picture.jpg", "metrics", "healthz", "counts", "events?suggestions=1")
 WARM, LATE = (0.2, 0.4), (0.75, 0.95)  # shares of the run, the second before it starts to close
@@ -72,11 +74,17 @@ def sample(pid: int, port: int, named: list[str]) -> list[float]:
 
 def soak(frames: int, gate: str) -> np.ndarray:
     samples, named, port = [], [], free_port()
-    with tempfile.TemporaryDirectory() as scratch, Broker(scratch) as broker:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Broker(scratch) as broker,
+        Receiver() as receiver,
+    ):
         folder = Path(scratch)
         colour_model(folder / "model")
         make_video(folder, frames)
-        (folder / "edge.yaml").write_text(CONFIG.format(web=port, broker=broker.port))
+        (folder / "edge.yaml").write_text(
+            CONFIG.format(web=port, broker=broker.port, webhook=receiver.start().url)
+        )
         with running("run", folder / "edge.yaml", "--gate", gate, stderr=None) as run:
             while run.poll() is None:
                 with suppress(OSError, KeyError):  # it is starting or ending

@@ -81,7 +81,9 @@ class Console:
 
 
 def _totals(cameras: Sequence[CameraStatus]) -> str:
-    total = sum(x.total or 0 for x in cameras) if all(x.total for x in cameras) else None
+    total = (
+        sum(x.total or 0 for x in cameras) if all(x.total is not None for x in cameras) else None
+    )
     parts = [
         f"{len(cameras)} cameras",
         _progress(sum(camera.frames for camera in cameras), total),

@@ -26,7 +26,7 @@ from edge.run.outputs import RunFacts, open_outputs, pixels_needed
 from edge.run.pipeline import Pipeline
 from edge.run.requests import Requests
 from edge.store.state import StateFolder
-from edge.video.folder import IsStored
+from edge.video.folder import IsStored, NothingToReadError
 
 log = logging.getLogger(__name__)
 
@@ -96,10 +96,10 @@ def _cameras(
     for name, settings in config.all_cameras.items():
         try:
             source = open_camera_source(settings, preprocessing, name, is_stored)
-        except InputError as error:
+        except NothingToReadError as error:
             if not config.camera_folders:
                 raise
-            log.warning("%s It is no camera.", error)  # One station's card may be empty.
+            log.warning("%s It is left out.", error)  # One station's card may be empty.
             continue
         resources.callback(source.close)
         # A live solve runs beside the loop. A recorded one runs in line, so that two runs agree.

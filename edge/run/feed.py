@@ -1,5 +1,6 @@
 """Runs each camera on a thread of its own, ahead of the engine."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -7,6 +8,9 @@ from contextlib import nullcontext
 
 from edge.core.protocols import Viewer
 from edge.run.camera import Camera, Job
+from edge.video.folder import NothingToReadError
+
+log = logging.getLogger(__name__)
 
 READ_AHEAD_JOBS = 16  # A file is read far enough ahead to fill two batches.
 REFILL_AT_JOBS = 4  # Reading in bursts keeps the decoder, and the loop, in a warm cache.
@@ -30,6 +34,7 @@ class Feed:
         self._reading = len(cameras)
         self._folders = threading.Semaphore(FOLDERS_AT_ONCE)
         self._threads: list[threading.Thread] = []
+        self._unreadable: list[Camera] = []
         self._fault: Exception | None = None
         self._closed = False
 
@@ -99,6 +104,12 @@ class Feed:
                 for job in () if self._closed else camera.jobs(viewers):
                     if not self.offer(job):
                         break
+        except NothingToReadError as fault:
+            self._unreadable.append(camera)
+            if len(self._unreadable) == len(self._waiting):
+                self._fault = fault
+            else:
+                log.warning("%s: %s", camera.name, fault)  # The other stations are still read.
         except Exception as fault:
             self._fault = fault  # It is raised on the loop's thread.
         finally:

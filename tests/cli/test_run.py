@@ -300,12 +300,13 @@ def test_a_gpu_error_exits_with_1_after_saving(long_video, tmp_path, monkeypatch
 
 
 def test_it_survives_kills():
-    assert "each of 3 kills" in tool("check_kills.py", "--kills", 3)
+    assert "each of 3 kills" in tool("check_kills.py", "--kills", 3, "--gate", "objects")
 
 
-def test_it_stays_level_with_every_output_on():
+@pytest.mark.parametrize("gate", ["off", "on"])
+def test_it_stays_level_with_every_output_on(gate):
     program("ffmpeg"), program("mosquitto")
-    assert "Level." in tool("check_soak.py", "--frames", 10_000)
+    assert "Level." in tool("check_soak.py", "--frames", 20_000, "--gate", gate)
 
 
 def test_what_a_cameras_library_prints_stays_out_of_the_events(colours):

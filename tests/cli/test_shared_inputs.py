@@ -20,7 +20,7 @@ def run(inputs, tmp_path):
     def run(*arguments, model="colours", labels="colours", fit=()):
         folder, output = inputs / "models", tmp_path / f"{len([*tmp_path.iterdir()])}.jsonl"
         names = "--labels", folder / f"{labels}.txt"
-        edge("export", folder / f"{model}.onnx", *names, *fit, "-o", tmp_path / "m")
+        edge("export", folder / f"{model}.onnx", *names, *fit, "-o", tmp_path / "m", "--force")
         edge("run", *arguments, "--model", tmp_path / "m", "--gate", "off", "--output", output)
         return read_events(output)
 

@@ -46,6 +46,15 @@ def test_each_folder_of_a_survey_is_a_camera(colours, tmp_path):
     assert [line[:10].strip() for line in said.splitlines()[-5:]] == cameras
 
 
+def test_a_station_with_nothing_to_read_spoils_no_other(colours, tmp_path):
+    write_photos(tmp_path / "survey" / "good", [RED] * 3)
+    write_photos(tmp_path / "survey" / "empty", [])
+    (write_photos(tmp_path / "survey" / "damaged", []) / "a.jpg").write_bytes(b"\xff\xd8\xff")
+    events, said = run(colours, tmp_path, "--source", tmp_path / "survey", "--camera-folders")
+    assert [event["camera"] for event in events] == ["good"] * 3
+    assert all(name in said for name in ("survey/empty", "damaged: No photo"))
+
+
 def test_a_survey_that_cannot_be_told_apart_is_refused(colours, tmp_path):
     flags = "run", "--model", colours, "--source", tmp_path, "--camera-folders"
     assert "holds 0" in refusal(*flags)
