@@ -5,32 +5,34 @@ Meanwhile a client names events as fast as they are acknowledged. One kill in fi
 salvage, and one in five at the upgrade of a version 1 history. Needs the `test` extra.
 """
 
+import multiprocessing
+import os
 import random
 import shutil
 import sqlite3
-import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from http.client import HTTPException
-from itertools import chain, count
+from itertools import count
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import click
+from tqdm import tqdm
 
 sys.path.insert(0, str(ROOT := Path(__file__).resolve().parents[1]))
 
+from edge import cli
 from edge.store.history.layout import FILE_NAME, PAGE_BYTES, PARTIAL_NAME, WHOLE_NAME
 from edge.store.state import SUFFIX, SavedState
 from tests.support.runs import (
     ask,
-    plain,
     read_events,
-    running,
     teach,
     visits,
     write_photos,
@@ -61,7 +63,9 @@ INSERT INTO pictures SELECT events.seq, jpeg FROM events JOIN pictures
 EARLY_SHARE = 0.2  # This share of the kills in a run come during its start.
 LATEST_KILL_S = 1.0
 LATEST_KILL_IN_COPY_S = 0.2
-VIDEO_FRAMES = 10_000
+VIDEO_FRAMES = 3_000
+# Each run is forked with these imported, so that its early kills land in our own start-up.
+PRELOADED = ["edge.cli.run", "edge.run.assembly", "edge.web.server", "edge.runtime.cpu", "av"]
 
 Lessons = dict[str, str]
 
@@ -71,7 +75,7 @@ class Site:
 
     def __init__(self, folder: Path, gate: str, seed: int) -> None:
         self.folder, self.port, self.random = folder, free_port(), random.Random(seed)
-        self._numbers = count()
+        self._numbers, self._said = count(), folder / "said.txt"
         shutil.copytree(RELEASED / "model", folder / "model")
         (folder / "edge.yaml").write_text(CONFIG.format(gate=gate))
         self.acknowledged = self.write_old_history(folder / "history")
@@ -92,16 +96,20 @@ class Site:
                         self.acknowledged[event["id"]] = label
 
     def kill_run(self) -> bool:
-        first = plain(self._new_colour())  # A video that was read before would add no events.
-        write_video(self.folder / "visits.avi", chain([first], visits(VIDEO_FRAMES)))
+        number = next(self._numbers)  # A video that was read before would add no events.
+        write_video(self.folder / "visits.avi", visits(VIDEO_FRAMES + number, seed=number))
         state = self.folder / "state" / f"camera{SUFFIX}"
-        saved_at = state.stat().st_mtime_ns
-        with running("run", self.folder / "edge.yaml", "--web", self.port) as run:
+        saved_at, lessons = state.stat().st_mtime_ns, len(self.acknowledged)
+
+        def is_under_way() -> bool:
+            return state.stat().st_mtime_ns != saved_at and len(self.acknowledged) > lessons
+
+        with self._running("--web", self.port) as run:
             if self.random.random() > EARLY_SHARE:
-                wait_for(lambda: state.stat().st_mtime_ns != saved_at or run.poll() is not None)
+                wait_for(lambda: is_under_way() or not run.is_alive())
             time.sleep(self.random.uniform(0, LATEST_KILL_S))
-            assert run.poll() in (None, 0), f"it failed before the kill: {run.stdout.read()}"
-            is_hit = run.poll() is None
+            assert not run.exitcode, f"it failed before the kill: {self._said.read_text()}"
+            is_hit = run.is_alive()
         check(self.folder / "history", dict(self.acknowledged))
         assert "set aside" not in (said := self.restart(self.folder / "history")), said
         return is_hit
@@ -123,8 +131,9 @@ class Site:
     def restart(self, history: Path) -> str:
         """Run on one new photo, check what the kill left, and return what the run said."""
         with self._running_on_photo(history) as run:
-            said = run.communicate()[0]
-        assert run.returncode == 0, said
+            run.join()
+        said = self._said.read_text()
+        assert run.exitcode == 0, said
         ids = [x["id"] for file in (self.folder / "log").iterdir() for x in read_events(file)]
         assert len(ids) == len(set(ids)) > 0, "the log is empty, or repeats an event"
         assert len([*(self.folder / "state").iterdir()]) == 2, "a torn state file was left behind"
@@ -141,7 +150,7 @@ class Site:
             return (history / PARTIAL_NAME).exists() or (history / WHOLE_NAME).exists()
 
         with self._running_on_photo(history) as run:
-            while run.poll() is None and not is_copying():
+            while run.is_alive() and not is_copying():
                 time.sleep(0.002)
             time.sleep(self.random.uniform(0, LATEST_KILL_IN_COPY_S))
         is_hit = is_copying()
@@ -149,14 +158,34 @@ class Site:
         assert check(history, lessons) > events, "events were lost"
         return is_hit
 
-    def _running_on_photo(self, history: Path) -> AbstractContextManager[subprocess.Popen]:
+    def _running_on_photo(self, history: Path) -> AbstractContextManager[BaseProcess]:
         shutil.rmtree(photo := self.folder / "photo", ignore_errors=True)
         write_photos(photo, [self._new_colour()])
-        return running("run", self.folder / "edge.yaml", "--source", photo, "--history", history)
+        return self._running("--source", photo, "--history", history)
+
+    @contextmanager
+    def _running(self, *flags: object) -> Iterator[BaseProcess]:
+        """`edge run` in a process of its own, which gets SIGKILL at the end of the block."""
+        arguments = list(map(str, ("run", self.folder / "edge.yaml", *flags)))
+        run = multiprocessing.Process(target=run_command, args=(arguments, self._said))
+        run.start()
+        try:
+            yield run
+        finally:
+            run.kill()
+            run.join()
 
     def _new_colour(self) -> tuple[int, int, int]:
         number = next(self._numbers)
         return 4 * (number % 24), 4 * (number // 24 % 24), 200
+
+
+def run_command(arguments: list[str], output: Path) -> None:
+    with output.open("w") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leave behind.
+    cli.main(arguments)
 
 
 def stored_lessons(history: Path) -> tuple[Lessons, int]:
@@ -178,6 +207,8 @@ def check(history: Path, acknowledged: Lessons) -> int:
 @click.option("--seed", default=0)
 @click.option("--gate", type=click.Choice(["on", "off", "objects"]), default="on")
 def main(kills: int, seed: int, gate: str) -> None:
+    multiprocessing.set_start_method("forkserver")
+    multiprocessing.set_forkserver_preload(PRELOADED)
     stop, hits = threading.Event(), Counter[str]()
     with tempfile.TemporaryDirectory() as scratch:
         site = Site(Path(scratch), gate, seed)

@@ -94,11 +94,7 @@ def write_named_crops(path: Path, folder: Path) -> dict[Path, str]:
         events = [event for event in _named(history) if event.label not in retired]
         crops = {_write_crop(history, event, folder): event.label for event in events}
     if mistakes := sum(not event.was_right for event in events):
-        log.info(
-            "%d of the %d named events are corrections. Those are the hard cases, so the "
-            "accuracy on all that passes should be higher than the figure below.",
-            *(mistakes, len(events)),
-        )
+        log.info("%d of the %d named events are corrections.", mistakes, len(events))
     return {crop: label for crop, label in crops.items() if crop}
 
 
