@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TypeVar
@@ -21,6 +22,7 @@ from edge.model.folder import ModelFolder, digest_of
 from edge.priors.calibration import Calibration
 from edge.runtime.driver import Backend, score_all
 from edge.store.scores import ScoreSet
+from edge.store.training import Training, read_training
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -62,6 +64,15 @@ class Classifier:
         examples = Examples.from_arrays(arrays) if folder.has_embedding else None
         return cls(folder, calibration, frozenset(arrays["photos"].tolist()), examples)
 
+    @cached_property
+    def _training(self) -> Training:
+        return read_training(self.folder)
+
+    @property
+    def training_photos(self) -> frozenset[str]:
+        """The digests of the photos that `edge train` used."""
+        return self._training.photos
+
     @property
     def training_prior(self) -> np.ndarray | None:
         """The class frequencies that the calibration was fitted with, unless they are flat."""
@@ -71,9 +82,13 @@ class Classifier:
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        """The calibration and the examples, from which `Learner.from_arrays` makes a learner."""
-        arrays = self.calibration.to_arrays() if self.calibration else {}
-        return arrays | (self.examples.to_arrays() if self.examples else {})
+        """What the folder knows beside its graph. `Learner.from_arrays` makes a learner of it."""
+        arrays = {}
+        for part in filter(None, (self.calibration, self.examples, self._training.names)):
+            arrays |= part.to_arrays()
+        if self.calibration:
+            arrays["photos"] = np.array(sorted(self.calibration_photos), str)
+        return arrays
 
     def new_learner(self) -> Learner:
         return Learner(self.folder.labels, self.calibration, self.examples)
@@ -129,6 +144,7 @@ class Classifier:
             digests=np.array([digest_of(path.read_bytes()) for path in scored]),
             calibration=self.calibration.to_arrays() if self.calibration else {},
             training_prior=self.training_prior,
+            training_photos=self.training_photos,
             calibration_photos=self.calibration_photos,
             embeddings=np.array(embeddings) if embeddings else None,
         )
@@ -150,12 +166,14 @@ def save_calibration(
     examples: Examples | None = None,
 ) -> None:
     """Store a calibration with what it was made for, and the digests of its photos."""
-    arrays = Classifier(folder, calibration, examples=examples).arrays | {
+    arrays = calibration.to_arrays() | {
         "model": np.array(folder.manifest.identity),
         "precision": np.array(folder.precision),
         "classes": np.array(folder.labels),
         "photos": np.array(sorted(photos), str),
     }
+    if examples:
+        arrays |= examples.to_arrays()
     with atomic_write(folder.calibration_path) as file:
         np.savez_compressed(file, checksum=_checksum(arrays), **arrays)  # type: ignore[arg-type]
 

@@ -56,7 +56,8 @@ def command(
     DIR is a model folder. PHOTOS has one folder a class, named after its label. Counts may be
     uneven and classes may be missing. Use photos that the model was not trained on. A history's
     named events can stand in for photos. The temperature and the biases are kept only if they
-    help on held-out photos.
+    help on held-out photos. Where export had to assume the preprocessing, the photos also test
+    that, and mend it.
     """
     from edge.training.calibrate import calibrate
 

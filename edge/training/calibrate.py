@@ -16,6 +16,7 @@ from edge.model.folder import ModelFolder
 from edge.priors.calibration import Calibration
 from edge.store.history.samples import as_photos
 from edge.store.prior_file import read_prior
+from edge.training.conventions import mend_preprocessing
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ def calibrate(
         raise InputError(f"{folder.path} is calibrated already. Add --force to replace that.")
     prior = None if training_prior is None else _training_prior(Path(training_prior), folder)
     with as_photos(Path(photos_dir), folder.labels) as photos:
+        folder = mend_preprocessing(folder, photos)
         scores = Classifier(folder).score_photos(photos, backend, threads)
     digests, labels, files = map(np.asarray, (scores.digests, scores.labels, scores.files))
     rows = distinct(digests, labels, files)
@@ -64,12 +66,14 @@ def calibrate(
             f"better. {photos_dir} has {len(rows)}."
         )
     helpful = helpful_calibration(scores.logits, labels, prior, rows)
-    examples = None
+    earlier, examples = _earlier(folder), None
     if scores.embeddings is not None:
         examples = Examples.of(scores.embeddings[rows], labels[rows])
-        if earlier := _earlier_examples(folder):
-            examples = examples.completed_by(earlier)
-    save_calibration(folder, helpful.calibration, digests[rows], examples)
+        if earlier.examples:  # Or the classes that the new photos lack would count as unknown.
+            examples = examples.completed_by(earlier.examples)
+    # A folder of format 2 lists its training photos only in its calibration, so they stay there.
+    seen = {*digests[rows], *earlier.calibration_photos & scores.training_photos}
+    save_calibration(folder, helpful.calibration, seen, examples)
     uncalibrated = scores.logits.argmax(axis=1)[rows]
     return Calibrated(folder, helpful.calibration, labels[rows], uncalibrated, helpful.held_out)
 
@@ -91,12 +95,12 @@ def distinct(digests: np.ndarray, labels: np.ndarray, files: np.ndarray) -> np.n
     return np.array([rows[0] for rows in agreed], int)
 
 
-def _earlier_examples(folder: ModelFolder) -> Examples | None:
-    """Without them, the classes that the new photos lack would come to count as unknown."""
+def _earlier(folder: ModelFolder) -> Classifier:
+    """With the calibration that is about to be replaced, unless that is damaged."""
     try:
-        return Classifier.of(folder, warn=False).examples
-    except InputError:  # The earlier calibration is damaged.
-        return None
+        return Classifier.of(folder, warn=False)
+    except InputError:
+        return Classifier(folder)
 
 
 def _training_prior(path: Path, folder: ModelFolder) -> np.ndarray:
