@@ -14,7 +14,6 @@ tracker:
   protected: [kite, bald eagle]   # never overruled by the prior, however rare
   impossible: [ostrich]           # never decided
 
-state: ../runs/garden/state
 history: ../runs/garden/history
 output: ../runs/garden/events.jsonl
 snapshots: ../runs/garden/snapshots   # a picture a visit, filed by label

@@ -6,7 +6,6 @@ region: [0.2, 0.1, 0.8, 0.9]    # left, top, right, bottom, as fractions of the 
 tracker:
   reject_below: 0.4             # under this confidence, say "unsure"
 
-state: ../runs/usb/state
 history: ../runs/usb/history    # events, crops and lessons
 output: ../runs/usb/events.jsonl
 web: 127.0.0.1:8080             # the page

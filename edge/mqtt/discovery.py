@@ -20,7 +20,8 @@ _LABEL = (
 )
 _DETAILS = (
     "'id': value_json.id, 'time': value_json.time, 'label': value_json.label,"
-    " 'confidence': value_json.confidence, 'raw_label': value_json.raw_label"
+    " 'confidence': value_json.confidence, 'raw_label': value_json.raw_label,"
+    " 'direction': value_json.direction"
 )
 _EVENT_TYPE = "'event_type': 'unsure' if value_json.label is none else 'classified'"
 

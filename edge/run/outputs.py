@@ -81,7 +81,7 @@ def _open_recording(path: Path, run: RunFacts) -> Sink:
     model = run.classifier
     calibration = model.calibration.to_arrays() if model.calibration else {}
     training = training_prior(run.tracker, model)
-    seen = (), model.calibration_photos
+    seen = model.training_photos, model.calibration_photos
     return ScoreRecorder(
         path, model_arrays(run.labels, calibration, training, run.tracker.replayable, *seen)
     )
