@@ -32,8 +32,8 @@ def fit_levels(
     """The ways in which a class with photos can outscore the classes that have only names.
 
     Its name can do so alone, as it would with no photos. Its name can do so with help, where a
-    picture is like its photos. And where other names take most of its photos, as happens to a
-    product code, likeness alone can overrule those names.
+    picture is like its photos. And where other names would still take most of its photos, as
+    happens to a product code, likeness alone can overrule those names.
     """
     rows = [(weights, 0.0) for weights in text[has_photos]]
     classes = np.unique(truth)
@@ -45,16 +45,18 @@ def fit_levels(
         for k, mean in zip(classes, means, strict=True):
             rows.append((text[k] + RELATED_SLOPE * mean, -RELATED_SLOPE * bar))
             members = embeddings[truth == k]
-            taken_for = (members @ text.T).argmax(axis=1)
-            if has_photos[taken_for].mean() < 0.5:
-                weights = text[taken_for].mean(axis=0) + OVERRULING_SLOPE * mean
-                rows.append((weights, -OVERRULING_SLOPE * max(bar, _own_likeness(members))))
+            by_names, likeness = members @ text.T, _own_likeness(members)
+            helped = by_names[:, k] + RELATED_SLOPE * np.maximum(likeness - bar, 0)
+            level = np.maximum(helped, by_names[:, has_photos].max(axis=1))
+            if np.mean(level < by_names.max(axis=1)) > 0.5:
+                weights = text[by_names.argmax(axis=1)].mean(axis=0) + OVERRULING_SLOPE * mean
+                midway = max(bar, (bar + float(np.median(likeness))) / 2)
+                rows.append((weights, -OVERRULING_SLOPE * midway))
     return Linear(*map(np.array, zip(*rows, strict=True)))
 
 
-def _own_likeness(members: np.ndarray) -> float:
-    """Three in four of a class's photos have at least this cosine to the mean of the others."""
+def _own_likeness(members: np.ndarray) -> np.ndarray:
+    """Each photo's cosine to the mean of the others in its class."""
     if len(members) == 1:
-        return LONE_PHOTO_COSINE
-    others = unit(members.sum(axis=0) - members)
-    return float(np.quantile((members * others).sum(axis=1), 0.25))
+        return np.array([LONE_PHOTO_COSINE])
+    return (members * unit(members.sum(axis=0) - members)).sum(axis=1)
