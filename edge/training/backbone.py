@@ -24,8 +24,6 @@ from edge.video.photo_sets import pictures
 
 PHOTO_BACKBONE = "facebook/dinov2-small"
 NAMES_BACKBONE = "google/siglip-base-patch16-224"
-# DINOv2 usually sees the middle 224 pixels of 256. The whole photo needs these to keep its detail.
-WHOLE_PHOTO_SIZES = {PHOTO_BACKBONE: 252}
 FRAMING = ("crop", "fit", "interpolation")  # These are applied outside the graph.
 LEAST_FP16_COSINE = 0.99  # Rounding leaves an embedding much nearer than this to its FP32 form.
 
@@ -43,14 +41,11 @@ def bare_backbone(backbone: str, scratch: Path, options: dict[str, Any]) -> Mode
     """A folder with no classes, whose model sees the whole photo unless `options` say otherwise."""
     given = {name: value for name, value in options.items() if value is not None}
     asked = InputOptions(**given)
-    is_whole = asked.crop is None and asked.fit != "crop"
     if is_model_folder(backbone):
         if fixed := [name for name in given if name not in FRAMING]:
             raise InputError(f"--{fixed[0]} has no use with a model folder, which has its own.")
         source = ModelFolder.open(backbone)
     else:
-        if is_whole and backbone in WHOLE_PHOTO_SIZES:
-            given.setdefault("size", WHOLE_PHOTO_SIZES[backbone])
         source = export(backbone, scratch / "source", bare=True, build_engine=False, **given).folder
     manifest, graph = build(source)
     framing = {"preprocessing": _framed(source.preprocessing, asked)}
