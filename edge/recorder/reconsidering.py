@@ -6,6 +6,7 @@ It has a decider of its own, so that the loop never waits for it.
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 
 from edge.classifier import Classifier
@@ -26,10 +27,18 @@ from edge.store.history.second_looks import State, Suggestion, Unsettled
 EVENTS_A_TURN = 500
 CROPS_A_TURN, POSITIONS_A_TURN = 8, 2_000
 LIVE_REST = 4.0  # Beside a live camera, it rests this many times as long as it has worked.
+LIVE_PAUSE_S = 10.0  # For each turn of a sweep, the next waits this long, which spares an SD card.
 NEWEST_S = 3.0  # A reader waits this long for the newest events to follow a change.
 EXIT_S = 5.0  # What can be done later holds up an exit for this long.
 SMALLEST_CHANGE = 0.01  # A confidence that moves less is not written again, to spare the disk.
 SWEPT, RESCORED = "reconsidered", "rescored"  # These settings say how far the work has come.
+
+
+@dataclass
+class _Sweep:
+    state: State  # Every event has been reconsidered in this state, or a later one, at its end.
+    below: int  # The events under this position are yet to be done.
+    turns: int = 0
 
 
 class Reconsiderer:
@@ -43,7 +52,10 @@ class Reconsiderer:
         self._follower = Follower(history)
         self._revision = 0  # The decider has had the log up to here.
         self._newest_done: State | None = None
-        self._sweep: tuple[State, int] | None = None  # It began in this state, and is below here.
+        self._sweep: _Sweep | None = None
+        self._next_sweep: _Sweep | None = None
+        self._next_sweep_s = 0.0
+        self._is_awaited = False  # A reader waits, so the turn ends after the newest events.
         self._backend: Backend | None = None
         self._worker = Worker("suggestions", self._turn)
 
@@ -53,6 +65,7 @@ class Reconsiderer:
 
     def wait_for_newest(self) -> None:
         if second_looks.state(self._history) != self._newest_done:
+            self._is_awaited = True
             self._worker.wake(NEWEST_S)
 
     def close(self) -> bool:
@@ -63,34 +76,46 @@ class Reconsiderer:
         with suppress(HistoryUnavailableError):
             while not self._is_live and time.monotonic() < end_s and self._rescore_some():
                 pass
-            for _ in track(iter(self._reconsider_some, False), "Updating suggestions"):
+            self._reconsider_newest()
+            for _ in track(iter(self._sweep_some, False), "Updating suggestions"):
                 if self._is_live and time.monotonic() > end_s:
                     break
         self._close_backend()
         return True
 
     def _turn(self) -> float:
-        started_s, newest_done = time.monotonic(), self._newest_done
-        has_more = self._reconsider_some()
-        if newest_done == self._newest_done:  # Otherwise a reader may be waiting for this turn.
-            has_more |= self._rescore_some()
+        started_s = time.monotonic()
+        is_awaited, self._is_awaited = self._is_awaited, False
+        self._reconsider_newest()
+        has_more = is_awaited or self._is_awaited
+        if not has_more:
+            has_more = self._rescore_some()
+            if self._sweep or started_s >= self._next_sweep_s:
+                has_more |= self._sweep_some()
         rest_s = LIVE_REST * (time.monotonic() - started_s) if self._is_live else 0.0
         return rest_s if has_more else max(rest_s, IDLE_S)
 
-    def _reconsider_some(self) -> bool:
-        """Say whether there may be more to do."""
+    def _reconsider_newest(self) -> None:
         state = second_looks.state(self._history)
-        if state == second_looks.UNTOUCHED or self._history.setting(SWEPT) == list(state):
-            self._newest_done = state
+        if state == self._newest_done:
+            return
+        if state != second_looks.UNTOUCHED and self._history.setting(SWEPT) != list(state):
+            self._next_sweep = _Sweep(state, self._reconsider_below(second_looks.END))
+        self._newest_done = state
+
+    def _sweep_some(self) -> bool:
+        """Go on with the older events, and say whether there may be more to do."""
+        if self._sweep is None:
+            self._sweep, self._next_sweep = self._next_sweep, None
+        if (sweep := self._sweep) is None:
             return False
-        if state != self._newest_done or self._sweep is None:
-            below = self._reconsider_below(second_looks.END)
-            self._newest_done, self._sweep = state, self._sweep or (state, below)
-        else:
-            self._sweep = self._sweep[0], self._reconsider_below(self._sweep[1])
-        if self._sweep[1] == 0:
-            self._history.store_setting(SWEPT, self._sweep[0], durable=False)
+        if sweep.below:
+            sweep.below, sweep.turns = self._reconsider_below(sweep.below), sweep.turns + 1
+        if not sweep.below:
+            self._history.store_setting(SWEPT, sweep.state, durable=False)
             self._sweep = None
+            if self._is_live:
+                self._next_sweep_s = time.monotonic() + LIVE_PAUSE_S * sweep.turns
         return True
 
     def _reconsider_below(self, position: int) -> int:

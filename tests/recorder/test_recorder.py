@@ -7,11 +7,19 @@ import numpy as np
 import pytest
 
 from edge.recorder import Recorder, reconsidering, writer
-from edge.store.history import History, HistoryUnavailableError, classes, namings, queries
+from edge.store.history import (
+    History,
+    HistoryUnavailableError,
+    classes,
+    namings,
+    queries,
+    second_looks,
+)
 from tests.support.disk import room_for
 from tests.support.history import BIRDS, add, ids, listed, new_history, seen_event, totals
 from tests.support.models import colour_model
 from tests.support.runs import BLUE, GREEN, RED, edge, plain, write_photos
+from tests.support.servers import wait_for
 
 PURPLE = (200, 0, 190)
 
@@ -100,6 +108,25 @@ def test_only_unsettled_events_follow_the_lessons_however_old_they_are(tmp_path,
         namings.undo(history, step.revision)
         Recorder.for_review(History(tmp_path)).close()
         assert "fox" not in totals(history)
+
+
+def test_a_till_that_never_stops_teaching_does_not_starve_the_old_events(tmp_path, monkeypatch):
+    monkeypatch.setattr(reconsidering, "EVENTS_A_TURN", 2)
+    history = new_history(tmp_path, BIRDS)
+    oldest, *_ = [add(history, None, look=12) for _ in range(8)]
+    for index in (0, 1, 2) * 3:
+        namings.teach(history, add(history, index), BIRDS[index])
+    for _ in range(4):
+        namings.teach(history, add(history, None, look=12), "fox")
+    read_state = second_looks.state
+
+    def state_after_one_more_lesson(history):
+        namings.teach(history, add(history, 0), "robin")
+        return read_state(history)
+
+    monkeypatch.setattr(second_looks, "state", state_after_one_more_lesson)
+    with closing(Recorder(history, reconsiderer=reconsidering.Reconsiderer(history, None, True))):
+        wait_for(lambda: queries.one(history, oldest)["best_label"] == "fox")
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from edge.store.history.pruning import Pruner, was_removed
 from edge.store.history.rows import Entry, EventRow
 
 UPKEEP_S = 10.0  # The age limit is checked, and the lessons are copied, this often.
+LAST_COPYING_S = 5.0  # The next run goes on with a copy that takes longer than this at exit.
 FULL = "it is full of named events, which are never removed. Raise history.max_mb"
 INSERT_EVENT = f"""INSERT INTO events ({", ".join(EventRow._fields)})
     VALUES ({", ".join("?" * len(EventRow._fields))}) ON CONFLICT (id) DO NOTHING"""
@@ -88,7 +89,8 @@ class History:
             connection.execute("REPLACE INTO settings VALUES (?, ?)", (key, json.dumps(value)))
 
     def close(self) -> None:
-        while self.database.is_writing and self._copy_some_lessons():
+        end_s = time.monotonic() + LAST_COPYING_S
+        while self.database.is_writing and time.monotonic() < end_s and self._copy_some_lessons():
             pass
         self.database.close()
 
