@@ -19,6 +19,8 @@ from edge.store.scores import UNKNOWN
 
 NEED_CALIBRATION = ("inverse", "qp")
 LEAST_THRESHOLD = 1e-9  # rejects only what every `reject_below` would
+# Each batch of lessons costs a fit. Batches of this share of those given keep long histories quick.
+LESSON_BATCH = 0.02
 COST_DECISIONS = 1_000  # fills the default window
 
 
@@ -58,20 +60,21 @@ def replay(
 ) -> Iterator[Answer]:
     """Each row's answer, from a cold start.
 
-    With lessons, a row's label is taught once its visit is over, so no visit gains from its own.
+    With lessons, a row's label is taught after its visit is over, so no visit gains from its own.
     """
     scores = sample.scores
     decider = _new_decider(sample, setting, calibration, with_lessons)
     embeddings = scores.embeddings if with_lessons else None
     known = len(scores.classes)
     others = {name: index for index, name in enumerate(sample.classes) if index >= known}
-    lessons: list[Lesson] = []  # on the present visit
+    lessons: list[Lesson] = []  # that have yet to be given
     visit = None
     for row in rows:
-        if sample.units[row] != visit:
+        if sample.units[row] != visit and len(lessons) > LESSON_BATCH * len(decider.learner):
             for lesson in lessons:
                 decider.learner.apply(lesson)
-            lessons, visit = [], sample.units[row]
+            lessons.clear()
+        visit = sample.units[row]
         time_s = None if scores.times is None else float(scores.times[row])
         decider.tracker.advance(time_s)
         prior = decider.tracker.prior

@@ -203,7 +203,7 @@ def _replayed(study: Study) -> str:
         is_same = ran == setting.method
         how += " That is the method that ran." if is_same else f" The run itself used {ran}."
     if LESSONS in study.decisions:
-        how += " Each lesson was given just after its own event had been decided."
+        how += " Each lesson was given after its own event had been decided."
     if unlabelled := np.count_nonzero(~sample.labelled):
         how += f" Decisions that were watched but not scored: {unlabelled:,}."
     if len(np.unique(units)) < len(units):
