@@ -42,9 +42,8 @@ def score_photos(model: Path, photos: Path, backend: str) -> Sample:
     """`photos` has a folder for each class, or is a history."""
     classifier = Classifier.open(model)
     if is_history(photos):
-        scores, truth = history.score_crops(photos, classifier, backend)
-        return Sample.of(_under_model(scores, model), truth)
-    return Sample.of(_under_model(classifier.score_photos(photos, backend), model))
+        return Sample.of(*history.score_crops(photos, classifier, backend))
+    return Sample.of(classifier.score_photos(photos, backend))
 
 
 class _Warnings(logging.Handler):
@@ -73,12 +72,11 @@ def _under_model(scores: ScoreSet, model: Path | None) -> ScoreSet:
         return scores
     classifier = Classifier.open(model)
     require_same_classes(scores.classes, classifier.folder.labels, model)
-    is_trained = classifier.folder.manifest.source_digest == classifier.folder.digest
     return replace(
         scores,
         calibration=classifier.arrays if classifier.calibration else {},
         training_prior=scores.training_prior if classifier.training_prior is None else None,
-        training_photos=classifier.calibration_photos if is_trained else frozenset(),
+        training_photos=classifier.training_photos,
         calibration_photos=classifier.calibration_photos,
     )
 
