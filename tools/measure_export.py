@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from edge.video.photos import list_photos
+from edge.video.files import list_photos
 
 
 def edge(*arguments: object) -> None:

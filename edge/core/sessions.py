@@ -22,6 +22,9 @@ def open_session(
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # x86 processors without VNNI saturate in the fastest INT8 kernels, and lose accuracy.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(
+    session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
+    session.disable_fallback()
+    session._model_bytes = None  # Only a change of provider needs this second copy of the weights.
+    return session

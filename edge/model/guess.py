@@ -14,10 +14,11 @@ RAW_LEVELS = "--mean 0 0 0 --std 0.0039216 0.0039216 0.0039216"
 # takes to 0 is a mid grey, or else it divides by between ImageNet's deviation of 58 and 255.
 MID_GREY = (0.3, 0.65)
 BYTE_DIVISORS = (50, 260)
-# How far log-probabilities vary between pictures, against how far they do between classes.
-UNRESPONSIVE, RESPONSIVE = 0.15, 0.4
+# These say how far log-probabilities vary between pictures, against how far they do between
+# classes. A trained ResNet-18 is above 0.45 at its own scale, and under 0.16 at a 60th of that.
+UNRESPONSIVE, RESPONSIVE = 0.2, 0.4
 TRAINED_SPREAD = 0.3  # An untrained model's log-probabilities differ by less between classes.
-SATURATED = 8  # Inputs that are 60 times too large widen that spread by more than this.
+SATURATED = 2  # Inputs that are 60 times too large widen the two together by more than this.
 
 
 def refuse_own_scaling(model: ModelProto) -> None:
@@ -46,12 +47,12 @@ def refuse_unresponsive(guessed: np.ndarray, raw: np.ndarray) -> None:
     if not np.isfinite([guessed, raw]).all():
         return
     (change, spread), (raw_change, raw_spread) = _spreads(guessed), _spreads(raw)
-    is_trained = spread > TRAINED_SPREAD and raw_spread < SATURATED * spread
+    is_trained = spread > TRAINED_SPREAD and raw_change + raw_spread < SATURATED * (change + spread)
     if is_trained and change < UNRESPONSIVE * spread and raw_change > RESPONSIVE * raw_spread:
         raise InputError(
             "The model gives every picture nearly the same scores, unless its pixels run from 0 to "
             f"255. Give {RAW_LEVELS}; for a Caffe model, --bgr --mean 123.68 116.779 103.939 "
-            "--std 1 1 1."
+            "--std 1 1 1; or whichever --mean and --std it was trained with."
         )
 
 

@@ -94,7 +94,7 @@ def load(path: Path) -> Original:
     # Older exporters list every weight as an input too.
     replace(model.graph.input, (value for value in model.graph.input if value.name not in weights))
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    labels = metadata_labels(metadata)
+    labels: tuple[str, ...] = metadata_labels(metadata)
     if not labels and (names := table_labels(model)):
         labels = checked(names, "The model's ZipMap")
     expose_scores(model)

@@ -57,7 +57,11 @@ def build_engine(
     elif timing_cache_path is not None:
         timings = _attach_timing_cache(trt, config, timing_cache_path)
 
-    plan = trt_log.check(build_with_progress(trt, builder, network, config), "build the engine")
+    plan = build_with_progress(trt, builder, network, config)
+    if plan is None:
+        reasons = trt_log.take_errors()
+        advice = " Make the model with `--precision fp16`." if "FP32 GEMM" in reasons else ""
+        raise RunError(f"TensorRT could not build the engine. {reasons}{advice}")
     if timings is not None and timing_cache_path is not None:
         # It only speeds up the next build, so failing to save it must not cost this one.
         with suppress(OSError, RunError), atomic_write(timing_cache_path) as file:

@@ -74,7 +74,7 @@ class EngineCache:
             try:
                 scorer = self._build_scorer(graph, graph.batch_scorer(), ranking)
             except EdgeError as error:
-                log.warning("Running one picture at a time, because batches failed. %s", str(error))
+                log.warning("Building for single pictures, because batches failed. %s", str(error))
         try:
             scorer = scorer or self._build_scorer(graph, graph.scorer, ranking)
         except UnfitEngineError as error:

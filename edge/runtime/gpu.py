@@ -31,7 +31,7 @@ class TensorRtBackend:
             with gpu.active():
                 for plan in (scorer, ranking):
                     self._engines.append(Engine(gpu, plan))
-                self._set_up(*self._engines, recorded)
+                self._set_up(self._engines[0], self._engines[1], recorded)
         except BaseException:
             self.close()
             raise

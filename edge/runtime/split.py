@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -44,12 +45,15 @@ class SplitGraph:
         check_names(self.shapes, graph_path)
         scored = [name for name in SCORED if name in self.shapes]
         learnt = [x.name for x in model.graph.input if x.name != "frame"]
-        extract = onnx.utils.Extractor(model).extract_model
-        self.scorer = extract(["frame"], scored)
-        self.ranking = extract(scored + learnt, ["top_indices", "top_probabilities"])
-        weights = self.ranking.graph.initializer
-        for default in [weight for weight in weights if weight.name in learnt]:
-            weights.remove(default)  # TensorRT takes an input that has a default for a constant.
+        ranked = ["top_indices", "top_probabilities"]
+        self.ranking = onnx.utils.Extractor(model).extract_model(scored + learnt, ranked)
+        _remove(self.ranking.graph.initializer, learnt)  # TensorRT takes a default for a constant.
+        # The scorer is what is left. Extracting it too would copy the weights twice.
+        self.scorer, graph = model, model.graph
+        _remove(graph.node, [node.name for node in self.ranking.graph.node])
+        _remove(graph.initializer, learnt + [x.name for x in self.ranking.graph.initializer])
+        _remove(graph.input, learnt)
+        _remove(graph.output, ranked)
 
     def fixed_ranking(self) -> onnx.ModelProto:
         """The ranking with room for every lesson, since a GPU's buffers have one size."""
@@ -87,6 +91,12 @@ class SplitGraph:
 def shape_of(value: onnx.ValueInfoProto) -> tuple[int, ...]:
     """The sizes of a value's axes, with 0 for one that is left open."""
     return tuple(axis.dim_value for axis in value.type.tensor_type.shape.dim)
+
+
+def _remove(field: Any, names: list[str]) -> None:
+    for index in reversed(range(len(field))):
+        if field[index].name in names:
+            del field[index]
 
 
 def _copy(model: onnx.ModelProto) -> onnx.ModelProto:

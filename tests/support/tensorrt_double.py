@@ -25,7 +25,7 @@ RELEASES = {
     "11.4": "11.4.0.106",
     "rtx": "1.7.1.116",
 }
-ONNX_TYPES = {1: "FLOAT", 2: "UINT8", 3: "INT8", 6: "INT32", 7: "INT64", 10: "HALF"}
+ONNX_TYPES = {1: "FLOAT", 2: "UINT8", 3: "INT8", 6: "INT32", 7: "INT64", 9: "BOOL", 10: "HALF"}
 
 
 class _Enum(Enum):
