@@ -1,4 +1,8 @@
-"""The manual's entities and automation in a real Home Assistant, which needs its own Python."""
+"""The manual's entities and automation in a real Home Assistant, which needs its own Python.
+
+python3.13 -m venv /tmp/ha && /tmp/ha/bin/pip install homeassistant paho-mqtt
+HOME_ASSISTANT_PYTHON=/tmp/ha/bin/python pytest tests/mqtt/test_home_assistant.py
+"""
 
 import json
 import os
