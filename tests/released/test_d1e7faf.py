@@ -1,6 +1,7 @@
 """What commit d1e7faf stored opens whole, and its lessons still decide."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -55,6 +56,18 @@ def test_its_history_lists_every_event_as_it_was():
 
 def test_its_history_gives_the_same_counts():
     assert listed("--by", "day") == read_events("counts.jsonl")
+
+
+def test_a_photo_that_it_stored_is_not_counted_again():
+    *_, last = then = read_events("events.jsonl")
+    Path("later").mkdir()
+    for name in (last["file"], "later/0004.png"):
+        runs.cv2.imwrite(name, plain(BLUE if name == last["file"] else RED))
+        os.utime(name, (last["time"], last["time"]))
+    runs.edge("run", "--model", "model", "--source", "later", "--history", "history")
+    assert sorted(x["file"] for x in listed()) == sorted(
+        [*(x["file"] for x in then), "later/0004.png"]
+    )
 
 
 def test_its_lessons_decide_and_its_drawn_region_applies():

@@ -161,7 +161,7 @@ class Database:
             try:
                 rows = rebuilding.upgraded_rows(old)
                 rebuilding.write_whole(self.folder, rows, version1.MARK_RESCORED)
-            except (ValueError, OverflowError) as error:
+            except (ValueError, KeyError, OverflowError) as error:
                 raise sqlite3.DatabaseError("a value is damaged") from error
         aside = rebuilding.take_place(self.folder)
         for ending in ("", *layout.COMPANIONS):

@@ -121,8 +121,8 @@ class History:
         self, connection: sqlite3.Connection, entries: Sequence[Entry], earliest_true: float
     ) -> None:
         renames = Renames.read(connection)
-        for event, scores, jpeg, reading in entries:
-            if was_removed(connection, event.id):
+        for event, scores, jpeg, reading, photo_key in entries:
+            if any(key and was_removed(connection, key) for key in (event.id, photo_key)):
                 continue
             label = renames.present(event.label, event.decided_after)
             inserted = connection.execute(INSERT_EVENT, event._replace(label=label))

@@ -52,7 +52,7 @@ def salvaged_rows(folder: Path) -> Rows:
     present, earlier = _tables(layout.schema()), _tables(version1.SCHEMA)
     for path in filter(Path.exists, (folder / layout.FILE_NAME, folder / layout.COPY_NAME)):
         for rowid, values in track(readable_rows(path), "Recovering the history"):
-            with suppress(ValueError, OverflowError):  # Damage can lie within a value.
+            with suppress(ValueError, KeyError, OverflowError):  # Damage can lie within a value.
                 yield from _fitting(present, rowid, values)
                 for table, row in _fitting(earlier, rowid, values):
                     yield from version1.upgraded(table, row)

@@ -4,9 +4,10 @@ import hashlib
 import json
 import os
 import zlib
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,12 +47,14 @@ class Entry(NamedTuple):
     scores: ScoresRow
     jpeg: bytes | None
     clock: Reading
+    photo_key: str | None
 
     @classmethod
     def of(cls, event: Event, jpeg: bytes | None, clock: Reading, revision: int) -> "Entry":
         """`clock` and the log's `revision` are those of the moment when the event was decided."""
         empty = np.zeros(0, np.float32)
         seen = event.observation or Observation(empty, event.logits, empty)
+        fields = event.to_dict()
         row = EventRow(
             event.id,
             event.camera,
@@ -63,9 +66,9 @@ class Entry(NamedTuple):
             doubtful=event.needs_review or event.label is None,
             decided_after=revision,
             folder=_start_of(event.frame.file),
-            fields=json.dumps(event.to_dict(), separators=(",", ":")),
+            fields=json.dumps(fields, separators=(",", ":")),
         )
-        return cls(row, scores_row(seen), jpeg, clock)
+        return cls(row, scores_row(seen), jpeg, clock, photo_key(fields))
 
     @property
     def size_bytes(self) -> int:
@@ -86,6 +89,13 @@ def _times(event: Event, now: float) -> tuple[float, str]:
 
 def _start_of(file: str | None) -> bytes | None:
     return None if file is None or Path(file).is_absolute() else os.fsencode(Path.cwd())
+
+
+def photo_key(fields: Mapping[str, Any]) -> str | None:
+    """Version 1 gave photos random ids, so its photos are known by their paths and times."""
+    if "file" not in fields:
+        return None
+    return json.dumps([fields["camera"], fields["file"], fields["time"]])
 
 
 def id_digest(event_id: str) -> int:

@@ -99,6 +99,7 @@ CREATE TABLE pruned (
 CREATE INDEX pruned_by_name ON pruned (name, at);
 
 -- An event that was pruned or deleted is not stored again when its file is read again.
+-- Nor is a photo that version 1 stored under a random id.
 CREATE TABLE removed (id_digest INTEGER PRIMARY KEY);
 
 -- These events were stored while the machine's clock was not set.

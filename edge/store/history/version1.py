@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from edge.core.records import iso_time
+from edge.store.history.rows import id_digest, photo_key
 
 # These tables had other columns. `pictures` and `settings` have not changed.
 SCHEMA = """
@@ -41,8 +42,11 @@ Row = dict[str, Any]
 def upgraded(table: str, row: Row) -> Iterator[tuple[str, Row]]:
     """The rows that one of version 1 becomes, each with its table. `row` includes its rowid."""
     if table == "events":
-        local = json.loads(row["fields"]).get("taken_at") or _local_time(row["at"], row["hour"])
+        fields = json.loads(row["fields"])
+        local = fields.get("taken_at") or _local_time(row["at"], row["hour"])
         yield table, row | {"local": local, "direction": "", "decided_after": 0, "imported": 0}
+        if key := photo_key(fields):
+            yield "removed", {"id_digest": id_digest(key)}
         if row["taught_label"] is not None:
             yield "namings", row | {"at": row["taught_at"] or 0, "after": row["taught_label"]}
     elif table == "models":
