@@ -91,7 +91,8 @@ class FileSeries(RecordedSource, ABC):
             log.info("%s: files that the history already holds: %d.", self._camera, self._stored)
         elif not (gave_any or self._closed):
             raise NothingToReadError(
-                f"No photo or video could be read, out of {len(self._paths):,}, such as {self._paths[0]}."
+                f"No photo or video could be read, out of {len(self._paths):,}, "
+                f"such as {self._paths[0]}."
             )
 
     @abstractmethod

@@ -15,7 +15,6 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from edge.core.errors import InputError
 from edge.core.limits import MAX_PICTURE_PIXELS
-from edge.video.files import list_files, list_photos  # noqa: F401
 from edge.video.repair import Repaired, repair
 
 pi_heif.register_heif_opener(thumbnails=False)
@@ -192,9 +191,3 @@ def _opaque(image: Image.Image) -> Image.Image:
         paper = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(paper, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def taken_at(path: Path) -> Any:
-    from edge.video import dates
-
-    return dates.taken_at(path)

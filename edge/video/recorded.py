@@ -30,6 +30,8 @@ ASSUMED_FRAMES_PER_S = 25.0  # FFmpeg assumes the same of a file that states no 
 COMPLETE_SHARE = 0.9
 MAX_STREAM_GAP_S = 10.0  # Where timestamps may jump, a longer step is a jump, as FFmpeg has it.
 VIDEO_SUFFIX = re.compile(r"(?i)\.(3gp|asf|avi|h26[45]|m2?ts|m4v|mkv|mov|mp4|mpe?g|ts|webm|wmv)")
+# Sidecars and raw photos come by the thousand, and asking the decoder about each would be slow.
+OTHER_SUFFIX = re.compile(r"(?i)\.(txt|csv|json|xml|xmp|arw|cr[23]|dng|nef|orf|raf|rw2)")
 # FFmpeg also opens single pictures, and playlists of videos that are files in their own right.
 NOT_VIDEO = re.compile(r".*_pipe|image2.*|ico|tty|hls|dash|concat")
 
@@ -171,7 +173,7 @@ class VideoFile(RecordedSource):
 
 def is_video(path: Path) -> bool:
     """The decoder decides. A file with a video's suffix counts too, so that damage is reported."""
-    if path.is_fifo():  # Opening it would wait for a writer.
+    if OTHER_SUFFIX.fullmatch(path.suffix) or path.is_fifo():  # A pipe would wait for a writer.
         return False
     if VIDEO_SUFFIX.fullmatch(path.suffix):
         return True

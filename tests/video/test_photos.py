@@ -145,6 +145,12 @@ def test_exif_rotation_is_applied(tmp_path, orientation):
     np.testing.assert_allclose(read_photo(tmp_path / "a.jpg").astype(int), upright, atol=8)
 
 
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.webp"])
+def test_other_formats_are_turned_just_once(tmp_path, name):
+    Image.fromarray(NOISE[:32]).save(tmp_path / name, exif=turned_and_dated(), lossless=True)
+    assert np.array_equal(read_photo(tmp_path / name), np.rot90(NOISE[:32, :, ::-1], -1))
+
+
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".bmp", ".tif"])
 @pytest.mark.parametrize("kept", [0, 0.01, 0.5])
 def test_a_truncated_photo_is_refused(tmp_path, suffix, kept, capfd):

@@ -125,7 +125,7 @@ def test_a_video_with_no_timestamps_runs_at_the_rate_that_it_states(name):
 def test_a_folders_videos_are_read_whatever_they_are_called():
     folder = write_photos(Path("mixed"), [RED])
     ramp(folder / "2.dav", 3), ramp(folder / "10.avi", 2)
-    (folder / "notes.txt").write_text("These are some notes.\n" * 500)
+    (folder / "notes.nfo").write_text("These are some notes.\n" * 500)
     (folder / "list.ffconcat").write_text("ffconcat version 1.0\nfile 10.avi\n")
     cv2.imencode(".jpg", plain(RED))[1].tofile(folder / "10.THM")
     os.mkfifo(folder / "pipe")
