@@ -158,8 +158,8 @@ def _follow_clock(series: list[Shot]) -> None:
         return
     before, shot = steps[0]
     log.warning(
-        "The camera's clock goes back from %s to %s at %s (places where it does so: %d). "
-        "Events keep the dates that it wrote, so check them.",
+        "The date goes back from %s to %s at %s (such places: %d). Unless the files were renamed, "
+        "the camera's clock was reset, and its events' dates are wrong.",
         *(before.taken_at, shot.taken_at, shot.path, len(steps)),
     )
     if len(steps) > max(2, len(series) / 3):  # The files were renamed in another order.

@@ -46,13 +46,13 @@ class Card(FileSeries):
                 return
             first, event_id = burst[0], self._id(burst[0], zone)
             if self._holds(burst, event_id, zone):
-                self.total, self._stored = self.total - len(burst), self._stored + len(burst)
+                self._pass_over_stored(len(burst))
                 continue
             views, files = list(self._views(burst)), tuple(str(shot.path) for shot in burst)
-            self.total += len(views) - len(burst)
-            known = {"time_s": first.order_s, "taken_at": first.taken_at, "files": files}
+            self._expect(len(views) - len(burst))
             for view in views:
-                yield replace(view, index=index, id=event_id, **known)  # type: ignore[arg-type]
+                dated = replace(view, time_s=first.order_s, taken_at=first.taken_at)
+                yield replace(dated, index=index, id=event_id, files=files)
                 index += 1
 
     def _id(self, shot: Shot, zone: tzinfo | None) -> str:

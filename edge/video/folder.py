@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -59,26 +59,21 @@ class Photo(LazyPicture):
         return self._small
 
 
+@dataclass(eq=False)
 class FileSeries(RecordedSource, ABC):
     """Many files, of which none is open before its turn, and none can spoil another.
 
     `total` starts as one frame a file, and is corrected as the files are read.
     """
 
-    total: int
+    _paths: Sequence[Path]
+    _min_side_px: int | None
+    _camera: str
+    _is_stored: IsStored | None
 
-    def __init__(
-        self,
-        paths: Sequence[Path],
-        min_side_px: int | None,
-        camera: str,
-        is_stored: IsStored | None,
-    ) -> None:
+    def __post_init__(self) -> None:
         native.configure()
-        self.total = len(paths)
-        self._paths, self._min_side_px = paths, min_side_px
-        self._camera, self._is_stored = camera, is_stored
-        self._stored = 0
+        self.total, self._stored = len(self._paths), 0
 
     def frames(self) -> Iterator[Frame]:
         gave_any = False
@@ -98,6 +93,13 @@ class FileSeries(RecordedSource, ABC):
     @abstractmethod
     def _frames(self) -> Iterator[Frame]: ...
 
+    def _expect(self, more_frames: int) -> None:
+        self.total = (self.total or 0) + more_frames
+
+    def _pass_over_stored(self, files: int) -> None:
+        self._stored += files
+        self._expect(-files)
+
     def _photo(self, path: Path) -> Frame:
         picture, modified_s = Photo(path, self._min_side_px), path.stat().st_mtime
         return Frame(0, picture, 0.0, modified_s, time.perf_counter(), str(path), is_photo=True)
@@ -111,15 +113,9 @@ class FileSeries(RecordedSource, ABC):
 class Folder(FileSeries):
     """One frame for each photo, and every frame of each video."""
 
-    def __init__(
-        self,
-        paths: Sequence[Path],
-        min_side_px: int | None,
-        camera: str,
-        is_stored: IsStored | None,
-    ) -> None:
-        super().__init__(paths, min_side_px, camera, is_stored)
-        self.photos = all(map(is_photo, paths))
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.photos = all(map(is_photo, self._paths))
         self._latest_s = -math.inf  # Names need not be in time order, and a window cannot go back.
         self._copies = Counter[str]()
 
@@ -130,7 +126,7 @@ class Folder(FileSeries):
             try:
                 yield from self._of_photo(index, path) if is_photo(path) else self._of_video(path)
             except (InputError, OSError) as error:
-                self.total -= 1
+                self._expect(-1)
                 self._skip(path, error)
 
     def _of_photo(self, index: int, path: Path) -> Iterator[Frame]:
@@ -140,7 +136,7 @@ class Folder(FileSeries):
         self._copies[photo_id] += 1  # Each of two equal files is an event.
         event_id = derived_id(photo_id, self._copies[photo_id])
         if self._is_stored and self._is_stored(event_id):
-            self.total, self._stored = self.total - 1, self._stored + 1
+            self._pass_over_stored(1)
             return
         frame = self._photo(path)
         self._latest_s = max(self._latest_s, seconds(taken) if taken else frame.timestamp)
@@ -153,7 +149,7 @@ class Folder(FileSeries):
             made_s = seconds(taken) if taken else path.stat().st_mtime
             # Whole seconds keep the steps between frames, and so the visits, the same in a copy.
             began_s = math.ceil(max(self._latest_s, made_s))
-            others, count = self.total - 1, 0
+            others, count = (self.total or 1) - 1, 0
             for count, frame in enumerate(video.frames(), 1):
                 self.total = others + max(video.total or 0, count)
                 self._latest_s = began_s + frame.time_s

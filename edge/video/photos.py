@@ -76,7 +76,7 @@ def read_header(path: Path) -> Header:
     """What can be learnt without decoding the photo, which is nothing if it is unreadable."""
     with suppress(*DAMAGE, Image.DecompressionBombError), _open(path) as file:
         try:
-            image = Image.open(file, formats=FORMATS)
+            image: Image.Image = Image.open(file, formats=FORMATS)
         except DAMAGE:
             if (repaired := _repaired(file)) is None:
                 raise

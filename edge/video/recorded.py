@@ -142,8 +142,9 @@ class VideoFile(RecordedSource):
     def _is_timed(self) -> bool:
         """A raw stream has no timestamps, and AVI has none for frames that are reordered."""
         form = self._container.format
+        is_raw = av.format.Flags.no_timestamps in av.format.Flags(form.flags)
         is_reordered_avi = form.name == "avi" and self._stream.codec_context.has_b_frames
-        return not (form.flags & av.format.Flags.no_timestamps.value or is_reordered_avi)
+        return not (is_raw or is_reordered_avi)
 
     @cached_property
     def _may_jump(self) -> bool:
