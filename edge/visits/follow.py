@@ -27,6 +27,7 @@ PART_FILL = 0.7  # Parts line up, and fill this much of the box around them. Nei
 INSIDE_SHARE = 0.5  # A thing is hidden in a patch if most of its box lies in that patch's.
 SPECK_SHARE = 0.1  # A thing this much smaller than another hardly changes their common patch.
 PART_S = 0.6  # Parts of one thing join again within this time. Two things stay apart for longer.
+PARTING_SPEED = 0.25  # A box's jitter does not keep up this many of its sizes a second.
 SAME_COLOURS = 0.75  # A thing keeps this likeness to itself while it is behind a post.
 
 NewVisit = Callable[[float], Visit]  # It is given how many seconds ago the visit began.
@@ -122,7 +123,7 @@ class Follower:
             for younger, older in permutations(moving, 2)
             if younger.visit is older.visit
             and younger.age_s < older.age_s
-            and younger.box.gap(older.box) > max(younger.box.size, older.box.size)
+            and _are_parting(younger, older)
         }
         for track in self.tracks:
             track.apart_s = track.apart_s + step_s if track in apart else 0.0
@@ -189,6 +190,15 @@ def _holds(hand: Detection, thing: Detection) -> bool:
 
 def _are_close(one: Box, other: Box) -> bool:
     return one.gap(other) < PART_GAP * max(one.size, other.size)
+
+
+def _are_parting(one: Track, other: Track) -> bool:
+    """Whether the two are far apart, or drawing apart as the parts of one thing do not."""
+    sizes, between = (one.box.size, other.box.size), one.box.centre - other.box.centre
+    if one.box.gap(other.box) > max(sizes):
+        return True
+    relative = (one.velocity or 0) - (other.velocity or 0)
+    return (relative * between.conjugate()).real > PARTING_SPEED * min(sizes) * abs(between)
 
 
 def _with_parts(main: Detection, spare: list[Detection]) -> Detection:

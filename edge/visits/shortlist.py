@@ -10,6 +10,7 @@ from edge.core.pictures import Planes
 from edge.core.records import Direction, View
 
 CLEARLY_BETTER = 1.03  # A smaller gain in merit is noise, and no reason to wait longer.
+GROWTH = 1.25  # A mask varies by less than this, unless its thing is coming in or coming nearer.
 VIEW_GAP_S = 0.2  # Frames that are closer together show the same, and would only vote alike.
 GOOD_VIEW = 0.6  # A view with less than this share of the best one's merit would spoil the vote.
 
@@ -25,6 +26,7 @@ class Shot:
 class Shortlist:
     shots: list[Shot] = field(default_factory=list)  # The best comes first.
     unimproved_s: float = 0.0
+    cells: int = 0  # The thing was this large when it last grew clearly.
     last_seen: float = 0.0
     split_at: float = -math.inf  # Another thing last parted from this one at this time.
     confirmed: bool = False
@@ -34,6 +36,8 @@ class Shortlist:
     def offer(self, shot: Shot, room: int) -> None:
         if not self.shots or shot.merit > CLEARLY_BETTER * self.shots[0].merit:
             self.unimproved_s, self.moved = 0.0, False
+        if shot.cells > GROWTH * self.cells:  # A thing that still grows may yet show better.
+            self.unimproved_s, self.cells = 0.0, shot.cells
         kept: list[Shot] = []
         for each in sorted([*self.shots, shot], key=lambda each: -each.merit):
             time_s = each.view.frame.time_s

@@ -43,7 +43,7 @@ class Track:
     age_s: float = 0.0
     hidden_s: float = 0.0  # Seconds since the track last had a detection to itself.
     lost_s: float = 0.0  # Seconds since the track last had a detection, or a share in one.
-    apart_s: float = 0.0  # Seconds for which it has been far from another track of its visit.
+    apart_s: float = 0.0  # Seconds for which it has been parting from another track of its visit.
 
     def __post_init__(self) -> None:
         self.first = self.largest = self.farthest = self.detection
@@ -100,8 +100,8 @@ class Track:
         self.box, self.lost_s = self.box.pushed_into(patch), 0.0
 
     def absorb(self, other: "Track") -> None:
-        """The two were one thing, whose visit is the one that was reported, or else the older."""
-        elder = max(self, other, key=lambda x: (x.visit.reported, x.confirmed, x.age_s))
+        """The two were one thing, whose visit is that of the better established track."""
+        elder = max(self, other, key=lambda x: (x.confirmed, x.visit.reported, x.age_s))
         for track in (self, other):
             track.visit.reported |= track.visit is not elder.visit
         self.visit, self.known, self.parent = elder.visit, elder.known, elder.parent

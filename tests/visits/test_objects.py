@@ -244,3 +244,13 @@ def test_what_passes_in_the_first_frame_leaves_no_ghost(seed):
     film.move(Thing("van", texture(film.rng, 100, 100, 110, 10)), 0.15, -0.2, 0.3)
     film.hold(2)
     assert film.objects() == {}
+
+
+def test_like_things_that_come_as_one_and_draw_apart_after_its_event(seed):
+    film = begin(seed)
+    first, second = (film.thing(name, 0.2, RED) for name in ("first", "second"))
+    play(film, 1.5, {first: lambda _: (0.3, 0.5), second: lambda _: (0.17, 0.5)})
+    assert len(film.sightings) == 1
+    paths = {first: lambda x: (0.3 + 0.6 * x, 0.5), second: lambda x: (0.17 + 0.45 * x, 0.5)}
+    play(film, 2.4, paths)
+    assert sum(film.objects().values()) == 2

@@ -29,6 +29,7 @@ from edge.visits.find.thumbnail import (
 from edge.visits.finder import Search
 from edge.visits.grid import Grid
 
+MIN_BOX_CELLS = 25  # Smoothing spreads a single noisy pixel over a box nearly this large.
 WARM_UP_S = 0.45  # What flew through the first picture leaves a ghost, which clears in this time.
 ABSORB_S = 0.2  # A ghost or a patch of light that has been still for this long is background.
 PROOF_S = 5.0  # What moves in the first picture has passed by then, unless it is leaves or water.
@@ -46,7 +47,7 @@ class Scene:
         self.grid, self.search = grid, search
         self.changed_share = 0.0  # This share of the cells differs from the background.
         self._watched = watched_cells(grid, search.ignore)
-        self._min_box_cells = search.min_area * grid.whole.area
+        self._min_box_cells = max(search.min_area * grid.whole.area, MIN_BOX_CELLS)
         self._registration = Registration()
         self._background = Background(levels(thumbnail))
         self._parked = ParkedThings(self._background)

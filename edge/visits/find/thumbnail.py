@@ -21,10 +21,13 @@ NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def grid_for(shape: tuple[int, int], search: Search) -> Grid:
-    """The coarsest grid in which the smallest thing that is sought can be seen."""
+    """The coarsest grid in which the smallest thing that is sought can be seen.
+
+    A cell is never smaller than a pixel, or noise would form patches as large as things.
+    """
     cells = min(SMALLEST_CELLS / min(search.min_area, DEFAULT_MIN_AREA), MAX_CELLS)
     height, width = (side.stop - side.start for side in search.region.pixels(*shape))
-    cell_px = math.sqrt(height * width / cells)
+    cell_px = max(math.sqrt(height * width / cells), 1)
     columns, rows = (max(round(side / cell_px), MIN_SIDE_CELLS) for side in (width, height))
     return Grid(search.region, columns, rows)
 
