@@ -57,6 +57,12 @@ def bursts(shots: Sequence[Shot]) -> list[list[Shot]]:
     for before, shot in pairwise(shots):
         if shot.taken_at is None:
             shot.time_s, shot.order_s = before.time_s, before.order_s
+    rank = {shot: number for number, shot in enumerate(shots)}
+    return sorted(_grouped(shots, places), key=lambda burst: (burst[0].order_s, rank[burst[0]]))
+
+
+def _grouped(shots: Sequence[Shot], places: dict[Path, Path]) -> list[list[Shot]]:
+    """`places` leads from each folder to the first one that the same camera filled."""
     found: list[list[Shot]] = []
     latest: dict[object, list[Shot]] = {}
     for shot in sorted(shots, key=lambda shot: (shot.time_s, shot.is_clip)):
@@ -70,8 +76,7 @@ def bursts(shots: Sequence[Shot]) -> list[list[Shot]]:
         burst.append(shot)
         if shot.taken_at and not shot.is_clip:
             latest[camera] = latest[card] = burst
-    rank = {shot: number for number, shot in enumerate(shots)}
-    return sorted(found, key=lambda burst: (burst[0].order_s, rank[burst[0]]))
+    return found
 
 
 def _goes_on(burst: list[Shot], shot: Shot) -> bool:
@@ -80,8 +85,10 @@ def _goes_on(burst: list[Shot], shot: Shot) -> bool:
     gap_s = shot.time_s - burst[-1].time_s
     if shot.clip_s is None:
         return gap_s <= BURST_GAP_S and shot.time_s - burst[0].time_s <= MAX_BURST_S
-    # Some cameras date a clip by its end.
-    return gap_s <= CLIP_GAP_S + shot.clip_s and not any(each.is_clip for each in burst)
+    gap_if_dated_by_end_s = abs(gap_s - shot.clip_s)
+    return min(gap_s, gap_if_dated_by_end_s) <= CLIP_GAP_S and not any(
+        each.is_clip for each in burst
+    )
 
 
 def _date(shots: Sequence[Shot]) -> None:

@@ -19,7 +19,8 @@ RETRIES_S = (0.25, 0.5, 1.0, 2.0)
 REFUSED_RETRIES_S = (120, 300, 900, 1800)
 # A thread stuck in a driver cannot be killed. It is left behind, but only so many are.
 MAX_STUCK_READERS = 8
-LAST_TRY = 3  # for a camera that cannot recover in this process
+STUCK = "its driver is stuck; restart this program or the device"
+LAST_TRY = 3  # A camera that cannot recover in this process is tried this often.
 
 
 class LiveSource:
@@ -47,10 +48,7 @@ class LiveSource:
         while not self._closed.is_set():
             self._readers = [reader for reader in self._readers if reader.is_alive()]
             if len(self._readers) >= MAX_STUCK_READERS:
-                fault, was_refused = (
-                    "its driver is stuck; restart this program or the device",
-                    False,
-                )
+                fault, was_refused = STUCK, False
             else:
                 reader = CameraConnection(self._camera, self._next_index, self._repeats)
                 if (yield from self._frames_of(reader)):

@@ -89,6 +89,13 @@ def test_photos_and_then_a_clip_are_one_visit(folders):
     assert stems() == [["IMG_1", "IMG_2", "VID_3"], ["VID_4"], ["IMG_5"]]
 
 
+@pytest.mark.parametrize(("clock", "expected"), [("06:00:30", 2), ("06:01:02", 1), ("06:01:30", 2)])
+def test_a_clip_may_be_dated_by_its_end(clock, expected):
+    shoot(a={"IMG_1": "06:00:00"})
+    clip("a/IMG_2.MP4", clock, [plain(RED)] * 600)
+    assert len(events()) == expected
+
+
 def test_an_undated_clip_goes_with_the_photo_of_its_name():
     shoot(a={"IMG_1": "06:12:40", "IMG_2": "08:00:00"})
     clip("a/IMG_2.AVI")
