@@ -63,7 +63,7 @@ class Retained:
             closing(BrokerConnection(self._config, tls_context(self._config))) as connection,
         ):
             for message in connection.retained(topics):
-                self._earlier[message.topic] = entities_in(message.payload)
+                self._earlier[message.topic] = entities_in(bytes(message.payload))
 
     def messages(self, run: RunStatus) -> Iterator[tuple[str, str | bytes]]:
         """Each topic with what it should now hold. A picture is bytes."""

@@ -61,7 +61,7 @@ class Mqtt:
         self._link.on_publish = self._link.on_subscribe = lambda _, __, request, code, ___: (
             self._later(self._answered, request, first_code(code))
         )
-        backlog = history and HistoryBacklog(history, self.name)
+        backlog = HistoryBacklog(history, self.name) if history else None
         self._outbox = Outbox("MQTT", config.queue, backlog)
         for fields in backlog.unsent() if backlog else ():
             self._outbox.put(Message.of(fields))
@@ -164,9 +164,9 @@ class Mqtt:
             return
         reply = partial(self._later, self._publish, f"{message.topic}/result")
         if self._history and message.topic == self._topics.teach:
-            reply(answer_lesson(self._history, message.payload))
+            reply(answer_lesson(self._history, bytes(message.payload)))
         elif self._classify and message.topic == self._topics.classify:
-            answer_request(self._classify, message.payload, reply)
+            answer_request(self._classify, bytes(message.payload), reply)
         elif message.payload == ONLINE.encode():  # Home Assistant has restarted.
             self._say_all_again()
 

@@ -63,9 +63,8 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         backend = classifier.open_backend(config.backend, config.threads, recorded)
         pipeline = Pipeline(cameras, resources.enter_context(closing(backend)))
         pipeline.history = history = _open_history(config, classifier, pipeline, resources)
-        areas = history and DrawnAreas(
-            history.history, cameras, {x.name: x.settings for x in cameras}
-        )
+        settings = {camera.name: camera.settings for camera in cameras}
+        areas = DrawnAreas(history.history, cameras, settings) if history else None
         check_rules(cameras[0].decider)
         monitor = Monitor(cameras, backend.name, _start(config, classifier, solver, cameras, state))
         monitor.history, monitor.state = history, state

@@ -27,7 +27,8 @@ def make_decider(
     labels = classifier.folder.labels
     with blame("tracker.start_prior: "):
         start = fallback_start if config.start_prior is None else _read(config.start_prior, labels)
-    rules = ClassRules(start, config.impossible, config.protected, config.thresholds, config.goal)
+    thresholds = dict[int | str, float](config.thresholds.items())
+    rules = ClassRules(start, config.impossible, config.protected, thresholds, config.goal)
     training = training_prior(config, classifier)
     with blame("tracker."):
         return Decider(

@@ -73,7 +73,7 @@ def _check_web(config: WebConfig) -> None:
 def _open_webhook(config: WebhookConfig, run: RunFacts) -> Sink:
     from edge.outputs.webhook import Webhook
 
-    backlog = run.history and HistoryBacklog(run.history, Webhook.name)
+    backlog = HistoryBacklog(run.history, Webhook.name) if run.history else None
     return Webhook(config, lambda: run.status().cameras[0].classes, run.lossless, backlog)
 
 

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import av
 import numpy as np
@@ -116,6 +117,7 @@ def _planar(frame: av.VideoFrame) -> av.VideoFrame:
         return frame
     if not hasattr(_thread, "converter"):
         _thread.converter = VideoReformatter()
+    colours: dict[str, Any]
     if frame.format.is_rgb or frame.format.has_palette:
         colours = {"format": "yuv444p", "dst_colorspace": "ITU601", "dst_color_range": "JPEG"}
     elif len(frame.format.components) < 3:  # Grey has the full range, whatever its frame says.

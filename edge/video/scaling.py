@@ -113,7 +113,8 @@ def _resize_plane(
         half = (part.shape[1] + 1) // 2, (part.shape[0] + 1) // 2
         part, factor = cv2.resize(part, half), factor // 2
     if part.shape != (down.length, across.length):
-        part = _scaler(*part.shape, down.length, across.length).scale(part, interpolation)
+        scaler = _scaler(part.shape[0], part.shape[1], down.length, across.length)
+        part = scaler.scale(part, interpolation)
     return part[down.kept, across.kept]
 
 
