@@ -9,7 +9,7 @@ FATAL_ONLY = 4  # ONNX Runtime also logs each error that it raises, and once is 
 
 
 def open_session(
-    model: onnx.ModelProto, threads: int | None = None
+    model: onnx.ModelProto | bytes, threads: int | None = None
 ) -> onnxruntime.InferenceSession:
     """With no number of `threads`, it has one for each physical core."""
     # Importing `edge` sets this, but a program may have loaded ONNX Runtime before it.
@@ -22,9 +22,8 @@ def open_session(
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # x86 processors without VNNI saturate in the fastest INT8 kernels, and lose accuracy.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    content = model if isinstance(model, bytes) else model.SerializeToString()
+    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     session.disable_fallback()
     session._model_bytes = None  # Only a change of provider needs this second copy of the weights.
     return session

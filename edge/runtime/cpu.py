@@ -29,7 +29,9 @@ class OnnxRuntimeBackend:
 
     name = "onnxruntime"
 
-    def __init__(self, graph_path: Path, threads: int | None = None, recorded: bool = False):
+    def __init__(
+        self, graph_path: Path, threads: int | None = None, recorded: bool = False
+    ) -> None:
         graph, threads = SplitGraph(graph_path), threads or len(os.sched_getaffinity(0))
         self.picture_shape, self._fusion = graph.shapes["frame"][1:], FusionInputs(graph.shapes)
         self._ranking = Session(graph.ranking, threads=1)
@@ -38,7 +40,7 @@ class OnnxRuntimeBackend:
         threads -= LANES - 1 if overlap else 0  # The lanes share the session's other threads.
         fitting = min(BATCH_PIXELS // math.prod(self.picture_shape[:2]), MAX_BATCH)
         batched = graph.batch_session(threads) if fitting > 1 else None
-        self._scorer = batched or Session(graph.scorer, threads)
+        self._scorer = batched or Session(graph.scorer.SerializeToString(), threads)
         self.batch = self.ahead = self._at_once = fitting if batched else 1
         self._lanes = None
         if overlap and self._inference_s() > WORTH_A_LANE_S:

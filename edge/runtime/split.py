@@ -1,5 +1,6 @@
 """The fused graph in two parts: the scorer, which can take a batch, and the ranking."""
 
+import copy
 import logging
 from pathlib import Path
 from typing import Any
@@ -15,18 +16,19 @@ from edge.runtime.tensors import SCORED, Tensors, check_names
 
 log = logging.getLogger(__name__)
 
+RANKED = ["top_indices", "top_probabilities"]
 BATCH_TOLERANCE = 1e-4  # This share of the outputs' range allows another order of additions.
 
 
 class Session:
     """A graph in ONNX Runtime."""
 
-    def __init__(self, model: onnx.ModelProto, threads: int | None = None) -> None:
-        self._outputs = [output.name for output in model.graph.output]
+    def __init__(self, model: onnx.ModelProto | bytes, threads: int | None = None) -> None:
         try:
             self._session = open_session(model, threads)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise InputError(f"Cannot load the model. Export it again. ({error})") from error
+        self._outputs = [output.name for output in self._session.get_outputs()]
 
     def run(self, inputs: Tensors) -> Tensors:
         try:
@@ -36,45 +38,50 @@ class Session:
 
 
 class SplitGraph:
+    """The scorer is read from the disk for each use, so that its weights are not held twice."""
+
     def __init__(self, graph_path: Path) -> None:
-        try:
-            model = onnx.load(graph_path)
-        except Exception as error:  # It may come from the file system or from protobuf.
-            raise InputError(f"Cannot load {graph_path}. Export it again. ({error})") from error
+        self._path = graph_path
+        model = self._load()
         self.shapes = {x.name: shape_of(x) for x in (*model.graph.input, *model.graph.output)}
         check_names(self.shapes, graph_path)
         scored = [name for name in SCORED if name in self.shapes]
-        learnt = [x.name for x in model.graph.input if x.name != "frame"]
-        ranked = ["top_indices", "top_probabilities"]
-        self.ranking = onnx.utils.Extractor(model).extract_model(scored + learnt, ranked)
-        _remove(self.ranking.graph.initializer, learnt)  # TensorRT takes a default for a constant.
-        # The scorer is what is left. Extracting it too would copy the weights twice.
-        self.scorer, graph = model, model.graph
-        _remove(graph.node, [node.name for node in self.ranking.graph.node])
-        _remove(graph.initializer, learnt + [x.name for x in self.ranking.graph.initializer])
-        _remove(graph.input, learnt)
-        _remove(graph.output, ranked)
+        self._learnt = [x.name for x in model.graph.input if x.name != "frame"]
+        self.ranking = onnx.utils.Extractor(model).extract_model(scored + self._learnt, RANKED)
+        del self.ranking.graph.value_info[:]
+        # TensorRT would take an input that has a default for a constant.
+        _remove(self.ranking.graph.initializer, self._learnt)
+
+    @property
+    def scorer(self) -> onnx.ModelProto:
+        model, ranking = self._load(), self.ranking.graph
+        _remove(model.graph.node, [node.name for node in ranking.node])
+        _remove(model.graph.initializer, self._learnt + [x.name for x in ranking.initializer])
+        _remove(model.graph.input, self._learnt)
+        _remove(model.graph.output, RANKED)
+        del model.graph.value_info[:]  # They hold a batch size of 1.
+        return model
+
+    def batch_scorer(self) -> onnx.ModelProto:
+        """The scorer with its batch size left open."""
+        scorer = self.scorer
+        for value in (*scorer.graph.input, *scorer.graph.output):
+            value.type.tensor_type.shape.dim[0].dim_param = "batch"
+        return scorer
 
     def fixed_ranking(self) -> onnx.ModelProto:
         """The ranking with room for every lesson, since a GPU's buffers have one size."""
-        ranking = _copy(self.ranking)
+        ranking = copy.deepcopy(self.ranking)
         for value in ranking.graph.input:
             if value.name == "correction":
                 value.type.tensor_type.shape.dim[0].dim_value = MAX_LESSON_CLASSES + 1
         return ranking
 
-    def batch_scorer(self) -> onnx.ModelProto:
-        """The scorer with its batch size left open."""
-        scorer = _copy(self.scorer)
-        for value in (*scorer.graph.input, *scorer.graph.output):
-            value.type.tensor_type.shape.dim[0].dim_param = "batch"
-        return scorer
-
     def batch_session(self, threads: int | None = None) -> Session | None:
         """None if the model has a batch of 1 built in, which is found out by trying."""
         frames = np.stack(sample_pictures(*self.shapes["frame"][1:3]))
         try:
-            session = Session(self.batch_scorer(), threads)
+            session = Session(self.batch_scorer().SerializeToString(), threads)
             alone = [session.run({"frame": frame[None]}) for frame in frames]
             for name, together in session.run({"frame": frames}).items():
                 apart = np.concatenate([outputs[name] for outputs in alone])
@@ -87,6 +94,12 @@ class SplitGraph:
             return None
         return session
 
+    def _load(self) -> onnx.ModelProto:
+        try:
+            return onnx.load(self._path)
+        except Exception as error:  # It may come from the file system or from protobuf.
+            raise InputError(f"Cannot load {self._path}. Export it again. ({error})") from error
+
 
 def shape_of(value: onnx.ValueInfoProto) -> tuple[int, ...]:
     """The sizes of a value's axes, with 0 for one that is left open."""
@@ -97,11 +110,3 @@ def _remove(field: Any, names: list[str]) -> None:
     for index in reversed(range(len(field))):
         if field[index].name in names:
             del field[index]
-
-
-def _copy(model: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy without the inferred shapes, which a change to its inputs would contradict."""
-    twin = onnx.ModelProto()
-    twin.CopyFrom(model)
-    del twin.graph.value_info[:]
-    return twin
