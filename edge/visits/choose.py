@@ -115,7 +115,8 @@ class ObjectChooser(Chooser):
     def _presence(self, track: Track) -> float:
         # A box that leaps from where it was expected has caught a raindrop or a neighbour.
         merit = track.detection.cells * track.fit**2 * CUT_OFF ** sum(track.detection.cut_sides)
-        is_centred = self._framed(track.box).share_in(track.detection.grid.whole) > 0.999
+        whole = track.detection.grid.whole
+        is_centred = Box.around([self._framed(track.box), whole]) == whole
         return merit if is_centred else OFF_CENTRE * merit
 
     def _crop(self, frame: Frame, track: Track) -> Region:
@@ -139,12 +140,14 @@ class RegionChooser(Chooser):
         super().__init__(max_bytes)
         self._last_s = -math.inf  # This is the time of the last event's frame.
         self._fetching: set[Visit] = set()
+        self._hands: list[Track] = []
 
     def update(self, frame: Frame, tracks: list[Track], step_s: float) -> list[Sighting]:
         """A hand that comes for a thing that has had its event is no new visit."""
         self._fetching = {x.visit for x in tracks if self._is_fetching(x, tracks)}
         for visit in self._fetching:
             self._lists.pop(visit, None)
+        self._hands = [x for x in tracks if x.visible and x.detection.reaches_in]
         return super().update(frame, tracks, step_s)
 
     def _is_fetching(self, track: Track, tracks: list[Track]) -> bool:
@@ -171,19 +174,21 @@ class RegionChooser(Chooser):
         grid, centre = track.detection.grid, track.box.centre
         off_centre = math.hypot(centre.real / grid.columns - 0.5, centre.imag / grid.rows - 0.5)
         centred = math.exp(-((off_centre / CENTRE_SPREAD) ** 2) / 2)
-        return track.detection.cells * track.fit * centred
+        cells = track.detection.cells
+        with_hands = cells + sum(x.detection.cells for x in self._hands if x is not track)
+        return cells * track.fit * centred * cells / with_hands
 
     def _crop(self, frame: Frame, track: Track) -> Region:
         return track.detection.grid.region
 
     def _report(self, due: list[Visit], tracks: list[Track]) -> list[Sighting]:
         """Events are in the order of their frames, and a frame gives one at most."""
-        hands = {x.parent for x in tracks if not x.visit.reported and self._fled(x.parent, tracks)}
-        if not (due := [visit for visit in due if visit not in hands]):
+        fled = {x.parent for x in tracks if not x.visit.reported and self._fled(x.parent, tracks)}
+        if not (due := [visit for visit in due if visit not in fled]):
             return []
         latest_s = max(map(self._best_time_s, due))
         overtaken = [x for x in self._lists if self._best_time_s(x) < latest_s and x not in due]
-        due += [x for x in overtaken if self._lists[x].unimproved_s >= SETTLE_S and x not in hands]
+        due += [x for x in overtaken if self._lists[x].unimproved_s >= SETTLE_S and x not in fled]
         still = [x.visit for x in tracks if x.visible and x.detection.still_s and x.visit in due]
         if still:  # The last of their best frames shows them all.
             last = max(still, key=self._best_time_s)

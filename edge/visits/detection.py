@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from edge.visits.boxes import Box
-from edge.visits.grid import Grid
+from edge.visits.grid import Grid, resampled
 
 BINS = 8  # A histogram with more bins for each colour would be too sparse for a small thing.
 # This spreads each bin over its neighbours, so that a colour on a bin's edge may fall either side.
@@ -41,12 +41,13 @@ class Detection:
         return replace(self, box=box, mask=mask | part.mask_in(box), pixels=pixels)
 
     def on(self, grid: Grid) -> "Detection":
-        """The same detection in the cells of another grid."""
-        left, top, right, bottom = map(round, grid.place(self.grid.locate(self.box)))
-        size = max(right - left, 1), max(bottom - top, 1)
-        mask = cv2.resize(self.mask.astype(np.float32), size, interpolation=cv2.INTER_AREA)
-        box = Box(left, top, left + size[0], top + size[1])
-        pixels = cv2.resize(self.pixels, size)
+        """As much of the detection as lies in another grid, in that grid's cells."""
+        placed = grid.place(self.grid.locate(self.box))
+        left, top = np.clip(np.round(placed[:2]), 0, (grid.columns - 1, grid.rows - 1))
+        right, bottom = np.clip(np.round(placed[2:]), (left + 1, top + 1), grid.whole[2:])
+        box = Box(int(left), int(top), int(right), int(bottom))
+        mask = resampled(self.mask.astype(np.float32), placed, box)
+        pixels = resampled(self.pixels, placed, box)
         return replace(self, grid=grid, box=box, mask=mask >= mask.max() / 2, pixels=pixels)
 
     def mask_in(self, box: Box) -> np.ndarray:

@@ -169,18 +169,14 @@ def _correct(track: Track, detection: Detection, step_s: float, new_visit: NewVi
     """Each time that a thing comes to rest, see whether another has taken its place."""
     was_settled = track.detection.still_s >= SETTLE_S
     track.correct(detection, step_s)
-    known = track.known or detection
     if detection.parked:
         track.known = detection
     elif (track.settled and not was_settled) or step_s >= SLOW_STEP_S:
-        if _holds(known, detection):
-            known = detection
-        elif (
-            known is not detection and not _holds(detection, known) and is_another(detection, known)
-        ):
+        if track.known is None or _holds(track.known, detection):
+            track.known = detection
+        elif not _holds(detection, track.known) and is_another(detection, track.known):
             track.visit = new_visit(0)
-            known = track.first = track.farthest = detection
-        track.known = known
+            track.known = track.first = track.farthest = detection
 
 
 def _holds(hand: Detection, thing: Detection) -> bool:
@@ -198,7 +194,12 @@ def _are_parting(one: Track, other: Track) -> bool:
     if one.box.gap(other.box) > max(sizes):
         return True
     relative = (one.velocity or 0) - (other.velocity or 0)
-    return (relative * between.conjugate()).real > PARTING_SPEED * min(sizes) * abs(between)
+    return _along(relative, between) > PARTING_SPEED * min(sizes)
+
+
+def _along(vector: complex, way: complex) -> float:
+    """How far the vector reaches in the direction of `way`."""
+    return (vector * way.conjugate()).real / abs(way) if way else 0.0
 
 
 def _with_parts(main: Detection, spare: list[Detection]) -> Detection:
@@ -219,11 +220,9 @@ def _is_part(track: Track, whole: Track) -> bool:
 def _may_continue(track: Track, lost: Track) -> bool:
     if not (track.visible and track.confirmed) or track.first.is_cut or track.age_s >= lost.age_s:
         return False
-    way, course = (
-        track.first.box.centre - lost.detection.box.centre,
-        lost.box.centre - lost.first.box.centre,
-    )
-    is_behind = (way * course.conjugate()).real < 0 and track.first.box.gap(lost.detection.box) > 0
+    course = lost.box.centre - lost.first.box.centre
+    way = track.first.box.centre - lost.detection.box.centre
+    is_behind = _along(way, course) < 0 and track.first.box.gap(lost.detection.box) > 0
     if is_behind and abs(course) > lost.largest.box.size:  # It is following the one that vanished.
         return False
     path = Box.around([lost.detection.box, lost.box])

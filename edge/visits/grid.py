@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
+import numpy as np
+
 from edge.core.records import Region
 from edge.visits.boxes import Box
 
@@ -45,3 +48,13 @@ class Grid:
     def _cell_size(self) -> tuple[float, float]:
         region = self.region
         return (region.right - region.left) / self.columns, (region.bottom - region.top) / self.rows
+
+
+def resampled(layer: np.ndarray, covered: Box, wanted: Box) -> np.ndarray:
+    """The cells of `wanted`, from a layer that covers another box. Its edge continues beyond it."""
+    across, down = covered.width / layer.shape[1], covered.height / layer.shape[0]
+    # OpenCV places a pixel at its centre, and a box places a cell at its corner.
+    offset = covered.corner - wanted.corner + complex(across - 1, down - 1) / 2
+    matrix = np.array([[across, 0, offset.real], [0, down, offset.imag]])
+    size = round(wanted.width), round(wanted.height)
+    return cv2.warpAffine(layer, matrix, size, borderMode=cv2.BORDER_REPLICATE)

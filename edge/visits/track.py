@@ -109,11 +109,11 @@ class Track:
         self.confirmed |= other.confirmed
 
     def move_to(self, grid: Grid) -> None:
-        """Go on in the cells of another grid."""
+        """Go on in another grid, which shows other details, so the thing's look is learnt again."""
         box = grid.place(self.detection.grid.locate(self.box))
         if self.velocity:
             self.velocity *= box.size / self.box.size
-        self.box, self.known = box, self.known and self.known.on(grid)
+        self.box, self.known = box, None
         self.detection, self.first = self.detection.on(grid), self.first.on(grid)
         self.largest, self.farthest = self.largest.on(grid), self.farthest.on(grid)
 

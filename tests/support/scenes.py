@@ -13,7 +13,7 @@ from edge.visits.boxes import Box
 from edge.visits.find import BackgroundFinder
 from edge.visits.gate import Gate, GateSettings
 
-SEEDS = range(int(os.environ.get("GATE_SEEDS", 1)))
+SEEDS = range(int(os.environ.get("GATE_SEEDS", 3)))
 cv2.setNumThreads(1)  # As in `edge run`. On small pictures, further threads only spin.
 
 

@@ -1,4 +1,4 @@
-"""Scripted scenes. Set GATE_SEEDS to film each with that many backgrounds and things."""
+"""Scripted scenes, each filmed with three backgrounds. GATE_SEEDS sets another number."""
 
 import math
 

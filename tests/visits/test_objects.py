@@ -1,4 +1,4 @@
-"""`--gate objects` on scripted scenes. GATE_SEEDS films each with that many backgrounds."""
+"""`--gate objects` on scripted scenes."""
 
 from dataclasses import astuple
 

@@ -79,6 +79,18 @@ def test_plain_items_that_fill_the_view(seed, rest_s):
     assert film.votes() == {"grey": 1, "black": 1}
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("region", [Region(0, 0, 0.2, 0.2), Region(0.5, 0.5, 0.501, 0.501)])
+def test_a_new_region_that_shows_little_or_none_of_the_item(seed, region):
+    film = Film(seed)
+    film.hold(0.6)
+    item = film.thing("a")
+    film.hold(1, item)
+    film.change(region=region)
+    film.hold(1, item)
+    assert film.votes() == {"a": 1}
+
+
 @pytest.mark.parametrize(
     ("objects", "rest_s", "settings"),
     [

@@ -69,9 +69,10 @@ class Patch:
         Soft light joins neighbours, and makes a thing's box too large. It keeps the background's
         colour, and it can be reached from outside the patch without crossing an edge.
         """
-        gain = in_each_colour(grey(self.image) / grey(self.background))
-        keeps_colour = distance(self.image, self.background * gain) < SAME_COLOUR * self.threshold
-        passable = ~self.mask | (keeps_colour & ~self._has_edge())
+        gain = grey(self.image) / grey(self.background)
+        relit = self.background * in_each_colour(gain)
+        keeps_colour = distance(self.image, relit) < SAME_COLOUR * self.threshold
+        passable = ~self.mask | (keeps_colour & ~self._has_edge(gain))
         count, labels = cv2.connectedComponents(passable.view(np.uint8), connectivity=4)
         is_outside = np.zeros(count, bool)
         is_outside[labels[~self.mask]] = True
@@ -122,14 +123,11 @@ class Patch:
         """The edges that the background lacks, in thresholds."""
         return edges(self.image / self.background) * grey(self.background) / self.threshold
 
-    def _has_edge(self) -> np.ndarray:
+    def _has_edge(self, gain: np.ndarray) -> np.ndarray:
         """A faint step is an edge too, if it is most of the change around it, and so no slope."""
-        steps = self._steps
-        slope = cv2.morphologyEx(
-            grey(self.image) / grey(self.background), cv2.MORPH_GRADIENT, SLOPE
-        )
+        slope = cv2.morphologyEx(gain, cv2.MORPH_GRADIENT, SLOPE)
         slope *= grey(self.background) / self.threshold
-        return steps > np.clip(ABRUPT_SHARE * slope, FAINT_EDGE, 1)
+        return self._steps > np.clip(ABRUPT_SHARE * slope, FAINT_EDGE, 1)
 
     def _is_ghost(self) -> bool:
         """A thing has an outline. If the outline is in the background, the thing has left."""

@@ -12,6 +12,7 @@ BLOCK_SAMPLES = 3  # A cloud's shadow varies over more samples than this.
 ERASED = 0.25  # Even overexposure leaves a scene more than this share of its contrast.
 PLAIN = 0.02  # Noise alone gives a plain surface this much contrast.
 DARK_LEVELS = 40.0  # A picture that turns this dark at once has had its lights switched off.
+SAME_SCENE = 0.9  # A scene keeps this correlation in another light, and not under a cover.
 PRIOR_LEVELS = 8.0  # This pulls a block with few usable cells towards no shade.
 
 NO_GAIN = np.ones(3, np.float32)
@@ -37,6 +38,11 @@ def measure_light(
         return NO_GAIN, shade  # Light keeps a scene's contrast, and a cover does not.
     usable = clear & (brightness < WHITE)
     if covered := share(usable) < MIN_CLEAR_SHARE:
+        if (
+            cv2.matchTemplate(brightness, usual_brightness, cv2.TM_CCOEFF_NORMED).item()
+            < SAME_SCENE
+        ):
+            return NO_GAIN, shade
         usable = np.ones_like(usable)
     before = mean * in_each_colour(shade)
     gain = median((brightness / grey(before))[usable])

@@ -24,9 +24,9 @@ class ParkedThings:
         self._things: list[Detection] = []
         self.covered = np.zeros(background.threshold.shape, bool)
 
-    def detections(self, light: float) -> list[Detection]:
+    def detections(self) -> list[Detection]:
         """Each of them, as it would look now with nothing in front of it."""
-        mean = self._background.mean
+        mean, light = self._background.mean, self._background.light
         return [replace(x, pixels=mean[x.box.cells].copy(), light=light) for x in self._things]
 
     def park(self, thing: Detection, image: np.ndarray) -> None:
@@ -53,7 +53,7 @@ class ParkedThings:
         return cv2.min(from_mean, from_empty)
 
     def _wake(self, from_mean: np.ndarray, from_empty: np.ndarray) -> bool:
-        """Take each that has begun to move out of the background again. Whether any had."""
+        """Take each that has begun to move out of the background, and say whether any had."""
         background, woken = self._background, []
         uncovered = (from_mean > background.threshold) & (from_empty <= background.threshold)
         for thing in self._things:

@@ -54,9 +54,12 @@ class Scene:
         self._stillness = Stillness(levels(thumbnail))
         self._occupied_s = np.zeros(self._watched.shape, np.float32)
         self._unproven = np.ones_like(self._watched)
-        self._examined, self._detections = thumbnail, list[Detection]()
-        self._is_at_rest, self._rest_s = False, 0.0
-        self._measured, self._measured_s = thumbnail, 0.0  # The light and shake were last measured.
+        self._detections: list[Detection] = []
+        self._is_at_rest = False  # Each patch has been still for long enough to know its cause.
+        # These are the last thumbnail that was examined, and the seconds since.
+        self._examined, self._rest_s = thumbnail, 0.0
+        # These are the last one in which the light and shake were measured, and the seconds since.
+        self._measured, self._measured_s = thumbnail, 0.0
 
     @property
     def shift_share(self) -> float:
@@ -74,6 +77,7 @@ class Scene:
         return scene
 
     def update(self, thumbnail: np.ndarray, step_s: float) -> list[Detection]:
+        """The things in the thumbnail. While nothing changes, most thumbnails are passed over."""
         self._rest_s += step_s
         may_rest = self._is_at_rest and self._rest_s < MAX_REST_S
         if may_rest and cv2.norm(thumbnail, self._examined, cv2.NORM_INF) < MIN_LEVELS:
@@ -108,12 +112,9 @@ class Scene:
         differs = foreground(difference, background.threshold, background.faint) & self._watched
         self.changed_share = share(differs)
         self._is_at_rest = background.age_s > WARM_UP_S
-        occupied, light = np.zeros_like(differs), background.light
-        things = []
+        things, occupied = [], np.zeros_like(differs)
         for box, mask in patches(differs, self._min_box_cells, WHOLE_VIEW_SHARE):
-            if found := self._unchanged(box, mask, step_s) or self._things_in(
-                box, mask, image, light
-            ):
+            if found := self._unchanged(box, mask, step_s) or self._things_in(box, mask, image):
                 things += found
                 occupied |= mask
 
@@ -123,8 +124,8 @@ class Scene:
         background.learn(aligned, difference, learnable, parked.covered, step_s)
         if background.age_s <= WARM_UP_S:
             return []
-        shift_at = self._registration.shift_at
-        return [replace(x, shift=shift_at(x.box)) for x in things + parked.detections(light)]
+        things += parked.detections()
+        return [replace(x, shift=self._registration.shift_at(x.box)) for x in things]
 
     def _prove(self, image: np.ndarray) -> None:
         """A cell's background is the first colour that holds still, since things may be passing."""
@@ -141,9 +142,7 @@ class Scene:
                     return [replace(thing, still_s=still_s)]
         return []
 
-    def _things_in(
-        self, box: Box, mask: np.ndarray, image: np.ndarray, light: float
-    ) -> list[Detection]:
+    def _things_in(self, box: Box, mask: np.ndarray, image: np.ndarray) -> list[Detection]:
         """The things that make up one patch. What has come to stay goes into the background."""
         background, things = self._background, []
         window = box.grown(MARGIN_CELLS).cells
@@ -154,7 +153,7 @@ class Scene:
             self._is_at_rest &= still_s >= ABSORB_S
             cause = patch.cause(moving=not still_s)
             if cause is Cause.THING:
-                things.append(self._detection(patch, window, light, still_s))
+                things.append(self._detection(patch, window, still_s))
             elif cause in (Cause.GHOST, Cause.LIGHT) and still_s >= ABSORB_S:
                 gone = np.zeros_like(mask)
                 gone[window] = patch.mask
@@ -165,9 +164,7 @@ class Scene:
                 self._parked.park(thing, image)
         return [thing for thing in things if thing.still_s < PARK_S]
 
-    def _detection(
-        self, patch: Patch, window: tuple[slice, slice], light: float, still_s: float
-    ) -> Detection:
+    def _detection(self, patch: Patch, window: tuple[slice, slice], still_s: float) -> Detection:
         left, top, width, height = cv2.boundingRect(patch.mask.view(np.uint8))
         own = np.s_[top : top + height, left : left + width]
         left, top = left + window[1].start, top + window[0].start
@@ -176,7 +173,7 @@ class Scene:
             Box(left, top, left + width, top + height),
             patch.mask[own].copy(),
             patch.image[own].copy(),
-            light,
+            self._background.light,
             still_s=still_s,
             in_clutter=patch.in_clutter,
             white=patch.is_white,

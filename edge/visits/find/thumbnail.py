@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.core.records import DEFAULT_MIN_AREA, Frame, Polygon
 from edge.visits.finder import Search
-from edge.visits.grid import Grid
+from edge.visits.grid import Grid, resampled
 
 SMALLEST_CELLS = 36  # A box of 6 × 6 cells is the least that outlasts the removal of specks.
 MAX_CELLS = 150_000  # This bounds the cost of a frame.
@@ -73,13 +73,8 @@ def watched_cells(grid: Grid, ignore: Sequence[Polygon]) -> np.ndarray:
 def regridded(layer: np.ndarray, old: Grid, new: Grid, outside: np.ndarray) -> np.ndarray:
     """A layer of the old grid's cells in the new grid's. `outside` gives those that it lacks."""
     box = new.place(old.region)
-    across, down = box.width / old.columns, box.height / old.rows
-    matrix = np.array(
-        [[across, 0, box.left + (across - 1) / 2], [0, down, box.top + (down - 1) / 2]]
-    )
-    warped = cv2.warpAffine(layer, matrix, (new.columns, new.rows), borderMode=cv2.BORDER_REPLICATE)
     result = outside.copy()
-    result[box.cells] = warped[box.cells]
+    result[box.cells] = resampled(layer, box, new.whole)[box.cells]
     return result
 
 
