@@ -1,10 +1,11 @@
 """Counting a history's events by their best labels, whether or not their rows are still there."""
 
 import sqlite3
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta, timezone
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from edge.core.errors import InputError
@@ -40,24 +41,32 @@ def counts(history: History, chosen: Filter, by: str = "day") -> Fields:
     if by not in GROUPINGS:
         raise InputError(f"Counts are by hour, day, week or camera, not {by[:20]!r}.")
     chosen = replace(chosen, counted=False)  # Named events of no interest count for agreement.
-    groups = defaultdict[tuple[str, str], dict[str, int]](dict)
-    labels = defaultdict[str, dict[str, int]](dict)
+    heading = "camera" if by == "camera" else "period"
+    groups, labels = dict[tuple[str, str], Fields](), dict[str, Fields]()
     named = agreed = pruned = 0
     with history.database.reading() as connection:
         for key, name, direction, events, listed, given, same in _tallies(connection, chosen, by):
             named, agreed = named + given, agreed + same
-            if name != NOTHING or chosen.label == NOTHING:
-                pruned += events - listed
-                for tally in groups[_monday(key) if by == "week" else key, name], labels[name]:
-                    tally[direction] = tally.get(direction, 0) + events
+            if name == NOTHING and chosen.label != NOTHING:
+                continue
+            pruned += events - listed
+            key = _monday(key) if by == "week" else key
+            if not (group := groups.get((key, name))):
+                group = groups[key, name] = {heading: key, "label": name or None, "count": 0}
+            if not (label := labels.get(name)):
+                label = labels[name] = {"label": name or None, "count": 0}
+            group["count"] += events
+            label["count"] += events
+            if direction:
+                for row in (group, label):
+                    row.setdefault("directions", Counter())[direction] += events
         totals = [
-            _row(name, tally) | _first_and_last(connection, replace(chosen, label=name))
-            for name, tally in sorted(labels.items())
+            labels[name] | _first_and_last(connection, replace(chosen, label=name))
+            for name in sorted(labels)
         ]
-    heading = "camera" if by == "camera" else "period"
     return {
         "by": by,
-        "counts": [{heading: key} | _row(name, x) for (key, name), x in sorted(groups.items())],
+        "counts": [groups[key] for key in sorted(groups)],
         "labels": sorted(totals, key=lambda row: -row["count"]),
         "total": sum(row["count"] for row in totals),
         "pruned": pruned,
@@ -157,13 +166,7 @@ def _tallies(connection: sqlite3.Connection, chosen: Filter, by: str) -> Iterato
         yield from connection.execute(f"{query} GROUP BY 1, 2, 3", values)
 
 
-def _row(name: str, by_direction: dict[str, int]) -> Fields:
-    row: Fields = {"label": name or None, "count": sum(by_direction.values())}
-    if directions := {key: count for key, count in sorted(by_direction.items()) if key}:
-        row["directions"] = directions
-    return row
-
-
+@lru_cache(maxsize=4096)  # Each day comes once for each of its labels.
 def _monday(day: str) -> str:
     start = date.fromisoformat(day)
     return (start - timedelta(start.weekday())).isoformat()
