@@ -19,6 +19,7 @@ from edge.model.folder import FORMAT, MANIFEST, Manifest, ModelFolder, digest_of
 from edge.model.half import to_fp16
 from edge.model.new_head import Linear, MixedHead, with_head
 from edge.model.picture import InputOptions
+from edge.training.central_patches import with_central_patches
 from edge.training.export import export
 from edge.video.photo_sets import pictures
 
@@ -37,7 +38,9 @@ def is_model_folder(backbone: str) -> bool:
     return Path(backbone, MANIFEST).exists()
 
 
-def bare_backbone(backbone: str, scratch: Path, options: dict[str, Any]) -> ModelFolder:
+def bare_backbone(
+    backbone: str, scratch: Path, options: dict[str, Any], for_photos_alone: bool
+) -> ModelFolder:
     """A folder with no classes, whose model sees the whole photo unless `options` say otherwise."""
     given = {name: value for name, value in options.items() if value is not None}
     asked = InputOptions(**given)
@@ -47,9 +50,12 @@ def bare_backbone(backbone: str, scratch: Path, options: dict[str, Any]) -> Mode
         source = ModelFolder.open(backbone)
     else:
         source = export(backbone, scratch / "source", bare=True, build_engine=False, **given).folder
-    manifest, graph = build(source)
-    framing = {"preprocessing": _framed(source.preprocessing, asked)}
-    with writing(scratch / "bare", manifest.model_copy(update=framing), graph) as folder:
+    framing = _framed(source.preprocessing, asked)
+    graph = with_head(onnx.load(source.graph_path), None)
+    if for_photos_alone and framing.fit != "crop":
+        graph = with_head(with_central_patches(graph), None)
+    manifest = source.manifest.model_copy(update={"preprocessing": framing})
+    with writing(scratch / "bare", *_built(manifest, graph, ())) as folder:
         return folder
 
 
@@ -64,17 +70,15 @@ def _framed(own: Preprocessing, asked: InputOptions) -> Preprocessing:
     return replace(own, fit=fit, crop=crop, interpolation=asked.interpolation or own.interpolation)
 
 
-def build(
-    source: ModelFolder,
-    labels: tuple[str, ...] = (),
-    head: Linear | MixedHead | None = None,
-) -> Built:
-    """The backbone of `source`, under this head."""
-    graph = with_head(onnx.load(source.graph_path), head).SerializeToString()
-    digest = digest_of(graph)
+def build(bare: ModelFolder, labels: tuple[str, ...], head: Linear | MixedHead | None) -> Built:
+    return _built(bare.manifest, with_head(onnx.load(bare.graph_path), head), labels)
+
+
+def _built(manifest: Manifest, model: onnx.ModelProto, labels: tuple[str, ...]) -> Built:
+    graph = model.SerializeToString()
     changes = {"format": FORMAT, "labels": labels, "ids": {}, "guessed": ()}
-    digests = {"source_digest": digest, "graph_digest": digest}
-    return Built(source.manifest.model_copy(update=changes | digests), graph)
+    digests = dict.fromkeys(("source_digest", "graph_digest"), digest_of(graph))
+    return Built(manifest.model_copy(update=changes | digests), graph)
 
 
 def check_precision(bare: ModelFolder, wanted: Precision | None) -> None:

@@ -59,6 +59,13 @@ class _Photos(NamedTuple):
     digests: frozenset[str]  # Copies and photos that are filed under two classes count here too.
 
 
+class _Learnt(NamedTuple):
+    head: Linear | MixedHead
+    calibration: Calibration
+    examples: Examples
+    validation: Validation
+
+
 def train(
     sources: Sequence[Path],
     out_dir: Path,
@@ -81,20 +88,16 @@ def train(
         offered = _labels(names, named.values()) if names or sources else ()
         phrases = {label: (label, *names.get(label, ())) for label in offered}
         tower = _text_tower(backbone, phrases.values()) if names else None
-        bare = backbones.bare_backbone(backbone, Path(scratch), preprocessing)
+        for_photos_alone = bool(named) and not names
+        bare = backbones.bare_backbone(backbone, Path(scratch), preprocessing, for_photos_alone)
         backbones.check_precision(bare, precision)
 
         photos = _read(named, bare, backend, threads) if named else None
         labels = _labels(names, photos.labels) if photos else offered
         text, match_bias = tower.weights([phrases[x] for x in labels]) if tower else (None, None)
-        head: Linear | MixedHead | None = None
-        if photos:
-            embedded, groups = _in_folds(photos, labels)
-            fitted = fit_head(embedded, len(labels), text)
-            head = fitted.head
-        elif text is not None:
-            head = Linear(text, np.zeros(len(labels)))
-        built = backbones.build(bare, labels, head)
+        learnt = _learn(photos, labels, text) if photos else None
+        by_names = None if text is None else Linear(text, np.zeros(len(labels)))
+        built = backbones.build(bare, labels, learnt.head if learnt else by_names)
 
     announce_dropped(earlier | _classes_of(out_dir), labels)
     if precision not in (None, bare.precision):
@@ -102,15 +105,14 @@ def train(
     check_destination(out_dir, force)  # Another training may have finished in the meantime.
     with writing(out_dir, *built) as folder:
         runtime.prepare_engine(folder.graph_path, folder.engines_path)
+    digests = photos.digests if photos else frozenset()
     name_scores = None if text is None or match_bias is None else NameScores(text, match_bias)
-    save_training(folder, Training(photos.digests if photos else frozenset(), name_scores))
-    if not photos:
+    save_training(folder, Training(digests, name_scores))
+    if not learnt:
         folder.calibration_path.unlink(missing_ok=True)  # It was the replaced model's.
         return Trained(folder, None)
-    examples = Examples.of(embedded.embeddings, embedded.truth)
-    save_calibration(folder, _calibration(fitted, embedded.truth), photos.digests, examples)
-    held_out = np.where(fitted.tested, fitted.logits.argmax(axis=1), -1)
-    return Trained(folder, Validation(embedded.truth, held_out, groups, fitted.mirrored))
+    save_calibration(folder, learnt.calibration, digests, learnt.examples)
+    return Trained(folder, learnt.validation)
 
 
 def _labels(names: Collection[str], others: Collection[str]) -> tuple[str, ...]:
@@ -155,13 +157,20 @@ def _read(
     )
 
 
-def _in_folds(photos: _Photos, labels: Sequence[str]) -> tuple[Embedded, np.ndarray]:
-    """The photos as they are fitted, and the group of near-duplicates that each is in."""
+def _learn(photos: _Photos, labels: Sequence[str], text: np.ndarray | None) -> _Learnt:
     numbers = {label: index for index, label in enumerate(labels)}
     truth = np.array([numbers[label] for label in photos.labels])
     groups = find_groups(photos.embeddings, truth, photos.times_s)
     folds = assign_folds(truth, groups)
-    return Embedded(photos.embeddings, photos.mirror_images, truth, folds), groups
+    embedded = Embedded(photos.embeddings, photos.mirror_images, truth, folds)
+    fitted = fit_head(embedded, len(labels), text)
+    held_out = np.where(fitted.tested, fitted.logits.argmax(axis=1), -1)
+    return _Learnt(
+        fitted.head,
+        _calibration(fitted, truth),
+        Examples.of(photos.embeddings, truth),
+        Validation(truth, held_out, groups, fitted.mirrored),
+    )
 
 
 def _calibration(fitted: Fitted, truth: np.ndarray) -> Calibration:

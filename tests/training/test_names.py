@@ -51,7 +51,9 @@ def test_a_names_file_reads_like_a_labels_file(tmp_path, text):
     [
         ("\n \n", "holds no labels"),
         ("Roe deer\nfox\nroe-deer: a small deer\n", "has the name 'Roe deer' twice"),
-        ("fox\n: a small deer\n", "no name before its colon"),
+        ("fox\n: a small deer\n", "starts with no name"),
+        ("fox: vixen; cub\nowl; barn owl\n", "'owl; barn owl' starts with no name"),
+        ("M\xe9sange\nme\u0301sange\n", "twice"),
         ("fox\n", "two classes or more"),
     ],
 )

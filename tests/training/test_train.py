@@ -8,6 +8,8 @@ import pytest
 
 from edge.classifier import Classifier
 from edge.core.records import unit
+from edge.core.samples import sample_pictures
+from edge.core.sessions import open_session
 from edge.model.folder import ModelFolder, digest_of
 from edge.model.precision import own_precision
 from edge.outputs.pictures import to_jpeg
@@ -186,3 +188,32 @@ def test_photos_and_a_history_among_them_are_joined_by_name(tmp_path, backbone):
     assert "8 of 3 classes" in said
     assert "has retired them: blue." in said
     assert "can be used: white." in said
+
+
+@pytest.fixture
+def transformer(tmp_path):
+    """A class token and 4 × 4 patches, of which the model gives only the class token."""
+    net = Net(("batch", 3, 8, 8))
+    patches = net.add("Reshape", net.conv(net.input, 3, 6, stride=2), np.array([0, 6, 16]))
+    summary = net.add("ReduceMean", patches, axes=[2])
+    tokens = net.add("Transpose", net.add("Concat", summary, patches, axis=2), perm=[0, 2, 1])
+    net.add("LayerNormalization", tokens, np.ones(6, np.float32), out="tokens")
+    first = net.add("Gather", "tokens", np.array(0), axis=1)
+    return net.save(tmp_path / "transformer.onnx", first)
+
+
+def test_a_transformer_that_is_trained_on_whole_photos_also_gives_its_centre(tmp_path, transformer):
+    photos = colour_photos(tmp_path / "photos", {"red": 2, "blue": 2})
+    train(photos, "-o", tmp_path / "m", "--backbone", transformer)
+    graph = onnx.load(ModelFolder.open(tmp_path / "m").graph_path)
+    graph.graph.output.append(onnx.helper.make_empty_tensor_value_info("model/tokens"))
+    neutral = {"log_prior": [[0, 0]], "inverse_temperature": [[1]]}
+    feed = {"frame": sample_pictures(8, 8)[-1][None]} | neutral
+    [embedding], [tokens] = open_session(graph).run(["embedding", "model/tokens"], feed)
+    centre = tokens[1:].reshape(4, 4, 6)[1:3, 1:3].mean(axis=(0, 1))
+    assert embedding == pytest.approx(np.r_[tokens[0], centre], abs=1e-5)
+
+    train(photos, "-o", tmp_path / "again", "--backbone", tmp_path / "m", "--precision", "fp16")
+    again = SplitGraph(ModelFolder.open(tmp_path / "again").graph_path)
+    assert again.shapes["embedding"] == (1, 12)
+    assert again.batch_session()
