@@ -91,7 +91,7 @@ class Classifier:
         return arrays
 
     def new_learner(self) -> Learner:
-        return Learner(self.folder.labels, self.calibration, self.examples)
+        return Learner(self.folder.labels, self.calibration, self.examples, self._training.names)
 
     def open_backend(
         self, name: str = "auto", threads: int | None = None, recorded: bool = False

@@ -32,9 +32,10 @@ def taught_learner(classifier: Classifier, like: Scores, lessons: int) -> tuple[
         )
         embedding = centres[index] + unit(rng.normal(size=len(like.embedding)))
         seen = Observation(embedding, logits, 0 * logits)
+        learner.see(embedding[None])
         started_s = time.perf_counter()
         learner.teach(number, seen, labels[index])
         if number >= lessons - TIMED_LESSONS:
-            _ = learner.fit, learner.novelty(unit(embedding))
+            _ = learner.fit, learner.novelty(embedding)
             each_s.append(time.perf_counter() - started_s)
     return learner, float(np.median(each_s))

@@ -1,7 +1,7 @@
 """What a person or a till has said that a picture shows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,7 +20,6 @@ class Observation:
     embedding: np.ndarray
     logits: np.ndarray  # the model's own. A bare backbone has none
     shift: np.ndarray  # what the prior added to each of them
-    centre: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # unused
     decided: str | None = None
 
 

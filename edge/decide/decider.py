@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,18 +10,23 @@ from numpy.typing import ArrayLike
 from edge.core.classes import Classes
 from edge.core.errors import InputError
 from edge.core.lessons import Observation, is_nothing
-from edge.core.records import NEVER, UNKNOWN_FROM, Fusion, Scores, unit
+from edge.core.records import NEVER, UNKNOWN_FROM, Fusion, Scores
 from edge.decide import rules
-from edge.decide.learner import Fitted, Learner
+from edge.decide.fitting import Fitted, usual_shift
+from edge.decide.learner import Learner
 from edge.decide.voting import pooled, vote
 from edge.priors.calibration import Calibration
 from edge.priors.checks import numbers
-from edge.priors.reindex import reindexed
 from edge.priors.rules import ClassRules
+from edge.priors.scaling import softmax
 from edge.priors.tracker import PriorTracker, Ranking, rank
 
 REVIEW_BELOW = 0.5  # a decision with less confidence is more likely wrong than right
-SURELY_NOTHING = 0.5  # with less confidence, something is more likely there than not
+SURELY_NOTHING = 2 / 3  # losing an animal costs as much as looking at two empty photos
+# With a bare backbone, a picture is unknown once it is this likely to be of no class so far. The
+# lower figure serves where one class wins against nothing else, and for a second look at an event,
+# which changes the counts with nobody watching.
+SURELY_OTHER, PROBABLY_OTHER = 0.95, 0.75
 LOWEST_OFFSET = -1e4  # as good as impossible, and still safe for the tracker's arithmetic
 
 
@@ -37,6 +42,7 @@ class LabelledDecision:
     raw_label: str | None
     novelty: float | None  # from 0 to 1, where there are examples to compare with
     reason: str | None  # "unsure", "unknown" or "retired"
+    needs_review: bool  # it has no label, or is unsure, or is unlike the examples of its class
     view: int  # the position of the view that speaks for the sighting
     classes: Classes = field(repr=False)  # those that the indices refer to
     observation: Observation | None = field(repr=False)  # None if there was no embedding
@@ -47,11 +53,15 @@ class LabelledDecision:
         """Whether it surely shows what was taught as "nothing of interest"."""
         return is_nothing(self.label)
 
-    @property
-    def needs_review(self) -> bool:
-        """Whether a person should look at it: it has no label, or is unsure or unfamiliar."""
-        is_odd = self.confidence < REVIEW_BELOW or (self.novelty or 0) >= UNKNOWN_FROM
-        return self.label is None or (is_odd and not self.is_ignored)
+
+class _Fused(NamedTuple):
+    """What follows from a fit and a prior. It is kept until either changes."""
+
+    fit: Fitted | None
+    log_prior: np.ndarray
+    fusion: Fusion
+    shift: np.ndarray  # what the prior adds to each of the model's scores
+    lessons: Fusion | None  # with no prior
 
 
 class Decider:
@@ -84,7 +94,7 @@ class Decider:
         self._calibration, self._options = calibration, options
         self._bias = calibration.bias if calibration else np.zeros(len(labels))
         self._rules: ClassRules = options.pop("rules", None) or ClassRules()
-        self._fused: tuple[Fitted, np.ndarray, Fusion] | None = None
+        self._fused: _Fused | None = None
         rules.check_conflicts(self._rules, self.learner.classes)
         self._adopt(self.learner.classes, self._new_tracker(self.learner.classes))
 
@@ -170,17 +180,15 @@ class Decider:
         """What the engine needs in order to rank a picture that was taken at `time_s`."""
         self._follow_learner()
         self.tracker.advance(time_s)
-        log_prior, fit = self.tracker.log_prior, self.learner.fit
-        if fit is None:
-            return Fusion(log_prior if self.labels else log_prior[:0], self._inverse_temperature)
-        if self._fused is None or self._fused[0] is not fit or self._fused[1] is not log_prior:
-            self._fused = fit, log_prior, self._with_lessons(fit, log_prior[: len(self.labels)])
-        return self._fused[2]
+        return self._fuse().fusion
 
-    def decide(self, *views: Scores) -> LabelledDecision:
-        """Decide on a sighting from the engine's own ranking of each view. Nothing is learnt."""
+    def decide(self, *views: Scores, gated: bool = False) -> LabelledDecision:
+        """Decide on a sighting from the engine's own ranking of each view. Nothing is learnt.
+
+        `gated` says that a gate found a thing in every view, unlike in a burst or a clip.
+        """
         rankings = [pooled(_ranking(scores), self.classes) for scores in views]
-        view = vote(rankings, self.classes)
+        view = vote(rankings, self.classes, may_be_absent=not gated)
         return self._decide(rankings[view], views[view].logits, views[view].embedding, view)
 
     def learn(self, decision: LabelledDecision, time_s: float | None = None) -> None:
@@ -195,17 +203,12 @@ class Decider:
     def reconsider(self, seen: Observation) -> LabelledDecision:
         """What the present lessons make of a stored event, under the prior that it had."""
         self._follow_learner()
-        taught = np.full(len(self.labels) - len(seen.shift), seen.shift.max(initial=0))
-        log_prior = np.concatenate([self._bias + seen.shift, taught])
+        log_prior = np.pad(self._bias + seen.shift, (0, len(self.labels) - len(seen.shift)))
         fusion = Fusion(log_prior, self._inverse_temperature)
         if fit := self.learner.fit:
             fusion = self._with_lessons(fit, log_prior)
-        decision = self._decide(
-            self._rank(fusion, seen.logits, seen.embedding), seen.logits, seen.embedding
-        )
-        is_taught = decision.index is not None and decision.index >= self.learner.known
-        if is_taught and (decision.novelty or 0) >= UNKNOWN_FROM:
-            return replace(decision, index=None, label=None, reason="unknown", observation=seen)
+        top = self._rank(fusion, seen.logits, seen.embedding)
+        decision = self._decide(top, seen.logits, seen.embedding, other_from=PROBABLY_OTHER)
         return replace(decision, observation=seen)
 
     def restore(
@@ -216,7 +219,8 @@ class Decider:
         known = self.learner.known
         places = {self.classes.follow(labels[k]): k for k in range(known, len(labels))}
         sources = [k if k < known else places.get(k, -1) for k in range(self.tracker.num_classes)]
-        _carry_over(arrays, sources, self.tracker, time_s)
+        is_same = sources == [*range(len(labels))]
+        self.tracker.restore(arrays, time_s, sources=None if is_same else sources)
 
     @property
     def _inverse_temperature(self) -> float:
@@ -225,46 +229,99 @@ class Decider:
     def _rank(self, fusion: Fusion, logits: np.ndarray, embedding: np.ndarray | None) -> Ranking:
         return pooled(rank(fusion.apply(logits, embedding)), self.classes) if self.labels else ()
 
+    def _fuse(self) -> _Fused:
+        fit, log_prior, fused = self.learner.fit, self.tracker.log_prior, self._fused
+        if fused and fused.fit is fit and fused.log_prior is log_prior:
+            return fused
+        scale, used = self._inverse_temperature, self._with_nothing(log_prior[: len(self.labels)])
+        fusion, lessons = Fusion(used, scale), None
+        if fit:
+            fusion = self._with_lessons(fit, used)
+            lessons = Fusion(np.maximum(fit.offsets, LOWEST_OFFSET), scale, fit.correction)
+        shift = used[: self.learner.known] - self._bias
+        self._fused = _Fused(fit, log_prior, fusion, shift, lessons)
+        return self._fused
+
+    def _with_nothing(self, log_prior: np.ndarray) -> np.ndarray:
+        """The tracker never counts "nothing of interest", so it gets a typical class's shift."""
+        if not self._nothing:
+            return log_prior
+        bias = np.pad(self._bias, (0, len(log_prior) - len(self._bias)))
+        log_prior = log_prior.copy()
+        log_prior[self._nothing] = bias[self._nothing] + usual_shift(log_prior - bias)
+        return log_prior
+
+    def _with_lessons(self, fit: Fitted, log_prior: np.ndarray) -> Fusion:
+        total = np.maximum(log_prior, 0).astype(float)  # The tracker may have yet to count a class.
+        if known := self.learner.known:
+            total[:known] = log_prior[:known]
+            total[known:] = usual_shift(log_prior[:known] - self._bias)
+        total += fit.offsets
+        if self._rules.goal != "balanced":
+            total += fit.frequencies
+        total[self._impossible] = NEVER
+        return Fusion(total.astype(np.float32), self._inverse_temperature, fit.correction)
+
     def _decide(
-        self, top: Ranking, logits: np.ndarray, embedding: np.ndarray | None, view: int = 0
+        self,
+        top: Ranking,
+        logits: np.ndarray,
+        embedding: np.ndarray | None,
+        view: int = 0,
+        other_from: float = SURELY_OTHER,
     ) -> LabelledDecision:
-        classes, logits = self.classes, logits.astype(float, copy=False)
-        novelty = None if embedding is None else self.learner.novelty(unit(embedding))
-        evidence = self._corrected(logits, embedding)
-        index = raw_index = 0 if classes.labels else None
-        if len(classes.labels) > 1:
-            judged = self.tracker.judge(top, evidence)
-            top = top if judged.top is top else pooled(judged.top, classes)
-            index = None if judged.index is None else top[0][0]
-            raw_index = classes.merged.get(judged.raw_index, judged.raw_index)
-        if reason := self._reason(top, index, raw_index, novelty):
-            index = None
+        classes, fused, logits = self.classes, self._fuse(), logits.astype(float, copy=False)
+        novelty = None if embedding is None else self.learner.novelty(embedding)
+        evidence, other = logits, 0.0
+        if fused.lessons:  # Or the tracker would count a taught class as the one it resembles.
+            evidence = fused.lessons.apply(logits, embedding) / self._inverse_temperature
+        if fused.fit and fused.fit.against_others is not None:
+            other = float(softmax(np.append(evidence + fused.fit.against_others, 0))[-1])
+            top = tuple((k, (1 - other) * share) for k, share in top)
+        index, raw_index, top = self._judge(top, evidence)
+        is_novel = (novelty or 0) >= UNKNOWN_FROM
+        is_other = other > (other_from if len(top) > 1 else PROBABLY_OTHER)
+        reason: str | None = "unknown"
+        if top and not is_other and not (is_novel and self.reject_unknown):
+            reason = self._reason(top, index, raw_index)
+        index = None if reason else index
         label, raw_label = (None if k is None else classes.labels[k] for k in (index, raw_index))
-        seen = None
-        if embedding is not None:
-            shift = self.tracker.log_prior[: classes.known] - self._bias
-            seen = Observation(embedding, logits, shift, decided=label)
+        confidence, needs_review = top[0][1] if top else 0.0, index is None
+        if index is not None and not is_nothing(label):
+            is_unlike = is_novel and self.learner.has_examples(index)
+            needs_review = confidence < REVIEW_BELOW or is_unlike
+        seen = None if embedding is None else Observation(embedding, logits, fused.shift, label)
         return LabelledDecision(
             index=index,
             label=label,
-            confidence=top[0][1] if top else 0.0,
+            confidence=confidence,
             top=top,
             raw_index=raw_index,
             raw_label=raw_label,
             novelty=novelty,
             reason=reason,
+            needs_review=needs_review,
             view=view,
             classes=classes,
             observation=seen,
             evidence=evidence,
         )
 
-    def _reason(
-        self, top: Ranking, index: int | None, raw_index: int | None, novelty: float | None
-    ) -> str | None:
+    def _judge(self, top: Ranking, evidence: np.ndarray) -> tuple[int | None, int | None, Ranking]:
+        """The class under the tracker's rules, the class without the prior, and the ranking."""
+        classes = self.classes
+        if not top:
+            return None, None, top
+        if len(classes.labels) == 1:
+            return 0, 0, top
+        judged = self.tracker.judge(top, evidence)
+        if judged.top is not top:
+            top = pooled(judged.top, classes)
+        index = None if judged.index is None else top[0][0]
+        return index, classes.merged.get(judged.raw_index, judged.raw_index), top
+
+    def _reason(self, top: Ranking, index: int | None, raw_index: int | None) -> str | None:
         """Why the best class is not the answer, if it is not."""
-        if not top or (self.reject_unknown and (novelty or 0) >= UNKNOWN_FROM):
-            return "unknown"
         best, confidence = top[0]
         # A retired class grows rare, so the prior alone would hand it to its nearest neighbour.
         if best in self.classes.retired or raw_index in self.classes.retired:
@@ -272,23 +329,6 @@ class Decider:
         if index is None or (confidence < SURELY_NOTHING and is_nothing(self.labels[best])):
             return "unsure"
         return None
-
-    def _corrected(self, logits: np.ndarray, embedding: np.ndarray | None) -> np.ndarray:
-        """The tracker sees these, or it would count a taught class as the one that it resembles."""
-        if (fit := self.learner.fit) is None:
-            return logits
-        scale = self._inverse_temperature
-        lessons = Fusion(np.maximum(fit.offsets, LOWEST_OFFSET), scale, fit.correction)
-        return lessons.apply(logits, embedding) / scale
-
-    def _with_lessons(self, fit: Fitted, log_prior: np.ndarray) -> Fusion:
-        known = self.learner.known
-        # A class that has just been taught is here, although the tracker has yet to count it.
-        total = np.concatenate([log_prior[:known], np.maximum(log_prior[known:], 0)]) + fit.offsets
-        if self._rules.goal != "balanced":
-            total += fit.frequencies
-        total[self._impossible] = NEVER
-        return Fusion(total.astype(np.float32), self._inverse_temperature, fit.correction)
 
     def _follow_learner(self) -> None:
         """Take the learner's present classes, and keep what the tracker has learnt."""
@@ -300,12 +340,14 @@ class Decider:
             is_taught = classes.known <= k < min(len(before.labels), len(classes.labels))
             goes_on = is_taught and classes.follow(before.labels[k]) == k
             sources.append(k if k < classes.known or goes_on else -1)
-        _carry_over(self.tracker.to_arrays(), sources, tracker)
+        tracker.restore(self.tracker.to_arrays(), sources=sources)
         self._adopt(classes, tracker)
 
     def _adopt(self, classes: Classes, tracker: PriorTracker) -> None:
         self._impossible = [*rules.by_index(self._rules, classes).impossible]
-        self._current = classes, tracker
+        nothing = (k for k, label in enumerate(classes.labels) if is_nothing(label))
+        self._nothing = [k for k in nothing if k not in self._impossible]
+        self._current, self._fused = (classes, tracker), None
 
     def _new_tracker(self, classes: Classes) -> PriorTracker:
         calibration, options = self._calibration, dict(self._options)
@@ -320,15 +362,3 @@ class Decider:
 
 def _ranking(scores: Scores) -> Ranking:
     return tuple(zip(scores.top_indices.tolist(), scores.top_probabilities.tolist(), strict=True))
-
-
-def _carry_over(
-    arrays: Mapping[str, np.ndarray],
-    sources: list[int],
-    tracker: PriorTracker,
-    time_s: float | None = None,
-) -> None:
-    """`sources` gives each of the tracker's classes its index in `arrays`, or −1 if it is new."""
-    if sources != [*range(int(arrays.get("num_classes", len(sources))))]:
-        arrays = reindexed(arrays, sources)
-    tracker.restore(arrays, time_s)

@@ -1,5 +1,6 @@
 """What a model folder keeps of its training and calibration photos' embeddings."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ import numpy as np
 from edge.core.records import unit
 
 SAMPLE_PHOTOS = 1_000  # enough for the main directions in which embeddings vary
+# These stand for two distances, 0.3 and 0.7, so that a few examples do not make all else unknown.
+USUAL_MOMENTS = np.array([2.0, 1.0, 0.58])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,13 @@ class ClassMeans:
     def joined(cls, parts: list["ClassMeans"]) -> "ClassMeans":
         moments = np.sum([part.moments for part in parts], axis=0)
         return cls(np.concatenate([part.directions for part in parts]), moments)
+
+    def novelty(self, embedding: np.ndarray) -> float:
+        """From 0 to 1, for an embedding of length 1."""
+        nearest = float(np.einsum("cd,d->c", self.directions, embedding).max())
+        count, total, squares = (self.moments + USUAL_MOMENTS).tolist()
+        mean, distance = total / count, math.sqrt(max(2 - 2 * nearest, 0))
+        return math.erfc((mean - distance) / math.sqrt(2 * (squares / count - mean**2))) / 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,26 +1,27 @@
 """How unlike the known examples a picture is: the distance to the nearest class mean.
 
 Known examples have such distances too, when each is left out of its own class's mean. Novelty is
-the share of those that a picture's distance exceeds, under a normal curve.
+the share of those that a picture's distance exceeds, under a normal curve. A model that was made
+from names has a measure of its own, and a picture is then only as novel as both say.
 """
 
-import math
 from collections.abc import Hashable, Mapping
 from itertools import islice
 
 import numpy as np
 
+from edge.core.name_scores import NameScores
+from edge.core.records import unit
 from edge.decide.examples import ClassMeans, Examples
 
 MEAN_LESSONS = 200  # a class's newest ones, so that its mean follows the seasons
-# Stands for two distances, 0.3 and 0.7, so that a first few examples do not make all else unknown.
-USUAL_MOMENTS = np.array([2.0, 1.0, 0.58])
 
 
 class Novelty:
     """The model's photos and the lessons together. Only a class that changes is read again."""
 
-    def __init__(self, photos: Examples | None) -> None:
+    def __init__(self, photos: Examples | None, names: NameScores | None) -> None:
+        self.names = names
         self._photos = self._all = photos.means if photos else None
         self._taught: dict[int, ClassMeans] = {}
         self._stale: set[int] = set()
@@ -31,15 +32,14 @@ class Novelty:
     def of(
         self, embedding: np.ndarray, lessons: Mapping[int, dict[Hashable, np.ndarray]]
     ) -> float | None:
-        """From 0 to 1, for an embedding of length 1."""
+        """From 0 to 1, or None while there is nothing to compare with."""
         if self._stale:
             self._update(lessons)
-        if self._all is None:
+        measures = [part for part in (self.names, self._all) if part]
+        if not measures:
             return None
-        nearest = float(np.einsum("cd,d->c", self._all.directions, embedding).max())
-        count, total, squares = (self._all.moments + USUAL_MOMENTS).tolist()
-        mean, distance = total / count, math.sqrt(max(2 - 2 * nearest, 0))
-        return math.erfc((mean - distance) / math.sqrt(2 * (squares / count - mean**2))) / 2
+        direction = unit(embedding)
+        return min(measure.novelty(direction) for measure in measures)
 
     def _update(self, lessons: Mapping[int, dict[Hashable, np.ndarray]]) -> None:
         for index in self._stale:

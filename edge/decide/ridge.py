@@ -1,7 +1,7 @@
 """Ridge regression from running sums, so that a lesson can be added or taken out exactly."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
@@ -48,12 +48,10 @@ class Gram:
         if len(self._waiting) == MAX_WAITING:
             self._add_waiting()
 
-    def ridge(self, centre: np.ndarray, penalty: float) -> "Ridge":
+    def ridge(self, centre: np.ndarray, penalty: np.ndarray) -> "Ridge":
         self._add_waiting()
         cross = np.outer(self._sum - self._count * centre / 2, centre)
-        scatter = self._products - cross - cross.T
-        scatter.flat[:: len(centre) + 1] += penalty
-        return Ridge(scatter, centre)
+        return Ridge(self._products - cross - cross.T + penalty, centre)
 
     def _add_waiting(self) -> None:
         if self._waiting:
@@ -75,19 +73,17 @@ class Ridge:
         right = centred_sums.T.astype(np.float32)
         return cho_solve((self._factor, True), right, check_finite=False).T
 
-    def forecaster(self, embeddings: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    def forecasts(
+        self, embeddings: np.ndarray, weights: np.ndarray, targets: np.ndarray
+    ) -> np.ndarray:
         """For the newest lessons, in order: what each was predicted to be from those before it.
 
-        The result takes their weights and targets. One factorisation of I − H, where H is the hat
-        matrix, stands for a refit without each lesson and all later ones.
+        One factorisation of I − H, where H is the hat matrix, stands for a refit without each
+        lesson and all later ones.
         """
         centred = embeddings - self._centre
         whitened = solve_triangular(self._factor, centred.T, lower=True, check_finite=False)
         remainder = (1 + 1e-4) * np.eye(len(centred)) - whitened.T @ whitened
         upper = cholesky(remainder[::-1, ::-1], lower=True, check_finite=False)[::-1, ::-1]
-
-        def forecast(weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
-            errors = solve_triangular(upper, targets - centred @ weights.T, check_finite=False)
-            return targets - errors / upper.diagonal()[:, None]
-
-        return forecast
+        errors = solve_triangular(upper, targets - centred @ weights.T, check_finite=False)
+        return targets - errors / upper.diagonal()[:, None]

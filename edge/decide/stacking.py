@@ -4,6 +4,7 @@ A class's score is a weighted sum of a few terms. The weights are those under wh
 lessons would have been predicted best, each from the lessons before it.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,30 +13,67 @@ import numpy as np
 class Terms(NamedTuple):
     """A value for each term: its weight, or its array of lessons × classes."""
 
-    model: np.ndarray  # the calibrated log-probability
-    residual: np.ndarray  # the regression of the lessons' labels, less that of the model's guesses
-    labels: np.ndarray  # the regression of the labels alone
-    taught: np.ndarray  # 1 for a class that the model lacks
-    taught_labels: np.ndarray  # `labels` for such a class, which has nothing else to go on
-    frequency: np.ndarray  # the logarithm of how many recent lessons had this class
+    model: np.ndarray  # The calibrated log-probability.
+    residual: np.ndarray  # The regression of the lessons' labels, less that of the model's guesses.
+    likeness: np.ndarray  # How like the class's lessons the picture is, for a class of the model.
+    whitened: np.ndarray  # The same, once the background's common variation is played down.
+    named: np.ndarray  # 1 for a class of the model that a lesson has named.
+    taught: np.ndarray  # 1 for a class that the model lacks.
+    taught_residual: np.ndarray  # Such a class has nothing but these three to go on,
+    taught_likeness: np.ndarray  # so it has weights of its own for them.
+    taught_whitened: np.ndarray
+    frequency: np.ndarray  # The logarithm of how many recent lessons had this class.
     # 1 for the class that was decided. Where users only correct mistakes, this term explains why
     # that class is never the label, so that the others need not. It has no part in deciding.
     decided: np.ndarray
 
 
-# A normal prior on the weights, which rules while lessons are few.
-USUAL = np.array([1.0, 2.5, 0.0, -4.5, 3.5, 0.0, 0.0])
-DEVIATION = np.array([0.15, 3.0, 1.0, 1.0, 1.5, 0.3, 3.0])
-LOWEST = np.array([0.1, 0.0, -np.inf, -np.inf, 0.0, 0.0, -np.inf])
-WRONG_LESSONS = 0.02  # this share may name any class, so one that is absurd has little pull
-ROUNDS = 8  # of Newton's method, which has settled by then
-NEGLIGIBLE_STEP = 0.02  # in deviations
+class Belief(NamedTuple):
+    """A normal prior on one weight, which rules while lessons are few."""
+
+    usual: float
+    deviation: float
+    lowest: float = -np.inf
 
 
-def fit_weights(terms: Terms, offsets: np.ndarray, labels: np.ndarray) -> Terms:
+# These were found by fitting the weights in hindsight on shop, trap and CIFAR streams with some
+# classes left out of the model, rounding them, and then playing those streams with a teacher. A
+# deviation is about a weight's spread between the streams. It is less where a wrong weight would
+# harm a model that is already good.
+PRIOR = {
+    "model": Belief(1.0, 0.15, lowest=0.1),  # The model is believed until lessons show otherwise.
+    "residual": Belief(1.5, 2.5, lowest=0),  # It ran from 0 for a good model to 10 at a checkout.
+    "likeness": Belief(0.0, 0.5, lowest=0),  # These three mostly have to earn their weights.
+    "whitened": Belief(1.0, 1.0, lowest=0),
+    "named": Belief(0.0, 0.5),
+    "taught": Belief(-5.5, 0.7),  # An ordinary picture has 1 chance in 250 of a new class.
+    "taught_residual": Belief(6.0, 1.0, lowest=0),  # Together these three make up for that
+    "taught_likeness": Belief(1.0, 0.7, lowest=0),  # at about half of the way from the centre
+    "taught_whitened": Belief(4.0, 1.2, lowest=0),  # to the class's lessons.
+    "frequency": Belief(0.0, 0.4),  # It may be negative, as the regression favours common classes.
+    "decided": Belief(0.0, 3.0),  # It was about −5 where only mistakes were named.
+}
+# With a bare backbone, the taught classes make up the background, so whitening plays down the very
+# directions that tell the common ones apart.
+BARE_PRIOR = PRIOR | {
+    "taught": Belief(-3.0, 1.0),
+    "taught_residual": Belief(4.0, 1.0, lowest=0),
+    "taught_likeness": Belief(5.0, 1.5, lowest=0),
+    "taught_whitened": Belief(1.0, 1.5, lowest=0),
+    "frequency": Belief(0.0, 0.5),
+}
+WRONG_LESSONS = 0.02  # This share may name any class, so one that is absurd has little pull.
+ROUNDS = 8  # Newton's method has settled by then.
+NEGLIGIBLE_STEP = 0.02  # It is measured in deviations.
+
+
+def fit_weights(
+    terms: Terms, offsets: np.ndarray, labels: np.ndarray, prior: Mapping[str, Belief]
+) -> Terms:
     """The most probable weights, where each lesson's scores are `offsets` plus the terms."""
-    values, lessons = np.stack(terms).astype(np.float32), np.arange(len(labels))
-    weights, chance = USUAL.copy(), WRONG_LESSONS / offsets.shape[1]
+    usual, deviation, lowest = np.array([prior[name] for name in Terms._fields]).T
+    values, lessons = np.stack(terms, dtype=np.float32), np.arange(len(labels))
+    weights, chance = usual, WRONG_LESSONS / offsets.shape[1]
     for _ in range(ROUNDS):
         scores = offsets + np.tensordot(weights.astype(np.float32), values, 1)
         shares = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -60))
@@ -43,15 +81,15 @@ def fit_weights(terms: Terms, offsets: np.ndarray, labels: np.ndarray) -> Terms:
         hit = shares[lessons, labels]
         believed = hit / (hit + chance)
         weighted = values * shares
-        means, pull = weighted.sum(axis=2), (USUAL - weights) / DEVIATION**2
+        means, pull = weighted.sum(axis=2), (usual - weights) / deviation**2
         gradient = (values[:, lessons, labels] - means) @ believed + pull
         curvature = weighted.reshape(len(values), -1) @ values.reshape(len(values), -1).T
-        curvature = curvature - means @ means.T + np.diag(DEVIATION**-2)
-        free = (weights > LOWEST) | (gradient > 0)
+        curvature = curvature - means @ means.T + np.diag(deviation**-2)
+        free = (weights > lowest) | (gradient > 0)
         step = np.zeros(len(weights))
         step[free] = np.linalg.solve(curvature[free][:, free], gradient[free])
-        size = np.abs(step / DEVIATION).max()
-        weights = np.maximum(weights + step / max(size, 1), LOWEST)
+        size = np.abs(step / deviation).max()
+        weights = np.maximum(weights + step / max(size, 1), lowest)
         if size < NEGLIGIBLE_STEP:
             break
     return Terms(*weights)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from edge import Decider, InputError, PriorTracker
 from edge.core import lessons
 from edge.core.lessons import NOTHING
+from edge.decide import likeness
 from edge.decide.ridge import Gram
 from tests.support.lessons import CENTRES, FEATURES, KNOWN, picture
 
@@ -153,8 +154,8 @@ def test_each_forecast_is_that_of_a_refit_on_the_earlier_lessons(seed, count):
     rows, targets, gram = rng.normal(size=(count, 5)), rng.normal(size=(count, 2)), Gram(5)
     for row in rows:
         gram.add(row, +1)
-    ridge = gram.ridge(np.zeros(5), penalty=2.0)
-    forecasts = ridge.forecaster(rows)(ridge.weights(targets.T @ rows), targets)
+    ridge = gram.ridge(np.zeros(5), penalty=2 * np.eye(5))
+    forecasts = ridge.forecasts(rows, ridge.weights(targets.T @ rows), targets)
     for n in range(count):
         refit = np.linalg.solve(rows[:n].T @ rows[:n] + 2 * np.eye(5), rows[:n].T @ targets[:n])
         np.testing.assert_allclose(forecasts[n], rows[n] @ refit, atol=0.02)
@@ -168,3 +169,13 @@ def test_a_lesson_leaves_what_is_opposite_to_it_alone():
         decider.teach(decision, "purple")
     green = step(0, 0.8, 0)
     assert (green.label, green.confidence) == ("green", pytest.approx(before[1], abs=0.03))
+
+
+@given(st.integers(0, 99), st.integers(1, 9))
+def test_each_forecast_likeness_is_that_to_the_earlier_lessons(seed, count):
+    rng = np.random.default_rng(seed)
+    rows, is_label = rng.normal(size=(count + 3, 5)), np.eye(3)[rng.integers(3, size=count + 3)]
+    forecasts = likeness.forecasts(rows[3:], is_label[3:], is_label.T @ rows)
+    for n in range(3, count + 3):
+        expected = likeness.directions(is_label[:n].T @ rows[:n]) @ rows[n]
+        np.testing.assert_allclose(forecasts[n - 3], expected, atol=1e-3)
