@@ -4,8 +4,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, datetime, time, timedelta, timezone
-from functools import lru_cache
+from datetime import datetime, time, timedelta, timezone
 from typing import Any, NamedTuple
 
 from edge.core.errors import InputError
@@ -16,11 +15,12 @@ from edge.store.history.filters import DIRECTIONS, Clause, Filter
 from edge.store.history.history import History
 from edge.store.history.pruning import newest_seq
 
+MONDAY = "date({}, '-6 days', 'weekday 1')"
 # Each grouping has its key among events and pruned hours, and its key in `days` if it has one.
 GROUPINGS = {
     "hour": ("substr(local, 1, 13) || ':00'", None),
     "day": ("substr(local, 1, 10)", "day"),
-    "week": ("substr(local, 1, 10)", "day"),
+    "week": (MONDAY.format("substr(local, 1, 10)"), MONDAY.format("day")),
     "camera": ("camera", "camera"),
 }
 TOTALS_AN_HOUR = MAX_CAMERAS * (len(DIRECTIONS) + 1)  # One class has at most this many.
@@ -50,7 +50,6 @@ def counts(history: History, chosen: Filter, by: str = "day") -> Fields:
             if name == NOTHING and chosen.label != NOTHING:
                 continue
             pruned += events - listed
-            key = _monday(key) if by == "week" else key
             if not (group := groups.get((key, name))):
                 group = groups[key, name] = {heading: key, "label": name or None, "count": 0}
             if not (label := labels.get(name)):
@@ -61,7 +60,7 @@ def counts(history: History, chosen: Filter, by: str = "day") -> Fields:
                 for row in (group, label):
                     row.setdefault("directions", Counter())[direction] += events
         totals = [
-            labels[name] | _first_and_last(connection, replace(chosen, label=name))
+            labels[name] | _first_and_last(connection, replace(chosen, label=name), bool(pruned))
             for name in sorted(labels)
         ]
     return {
@@ -166,19 +165,14 @@ def _tallies(connection: sqlite3.Connection, chosen: Filter, by: str) -> Iterato
         yield from connection.execute(f"{query} GROUP BY 1, 2, 3", values)
 
 
-@lru_cache(maxsize=4096)  # Each day comes once for each of its labels.
-def _monday(day: str) -> str:
-    start = date.fromisoformat(day)
-    return (start - timedelta(start.weekday())).isoformat()
-
-
-def _first_and_last(connection: sqlite3.Connection, chosen: Filter) -> Fields:
+def _first_and_last(connection: sqlite3.Connection, chosen: Filter, has_pruned: bool) -> Fields:
     def ends(columns: str, clause: Clause, order: str, limit: int = 1) -> list[tuple[float, str]]:
         query = f"SELECT {columns} FROM {clause[0]} ORDER BY at {order} LIMIT {limit}"
         return connection.execute(query, clause[1]).fetchall()
 
-    events, hours = chosen.events(), chosen.pruned()
-    firsts = ends("at, local", events, "ASC") + ends("at, local", hours, "ASC")
-    lasts = ends("at, local", events, "DESC")
-    lasts += ends("last_at, last_local", hours, "DESC", TOTALS_AN_HOUR)
+    events = chosen.events()
+    firsts, lasts = ends("at, local", events, "ASC"), ends("at, local", events, "DESC")
+    if has_pruned:
+        firsts += ends("at, local", chosen.pruned(), "ASC")
+        lasts += ends("last_at, last_local", chosen.pruned(), "DESC", TOTALS_AN_HOUR)
     return {"first": min(firsts)[1], "last": max(lasts)[1]}
