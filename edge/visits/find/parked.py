@@ -15,6 +15,7 @@ from edge.visits.find.thumbnail import HALO_CELLS, copy_where, distance, grown, 
 
 UNCOVERED_SHARE = 0.15  # A passer-by matches less of the hidden background than this by chance.
 SAME_THING_SHARE = 0.5  # Two boxes are of one thing if most of the smaller lies in the larger.
+LARGE_SHARE = 0.5  # What covers more than this decides how the light is judged to have changed.
 NEW_SCENE_SHARE = 0.9  # What covers this much may be the scene itself, as after the camera turns.
 
 
@@ -51,6 +52,12 @@ class ParkedThings:
         if self._wake(from_mean, from_empty):
             from_mean = distance(image, self._background.mean)
         return cv2.min(from_mean, from_empty)
+
+    def wake_large(self, image: np.ndarray) -> None:
+        """Notice that what fills the view has left, before that passes for a change of light."""
+        if share(self.covered) > LARGE_SHARE:
+            mean, empty = self._background.mean, self._background.empty
+            self._wake(distance(image, mean), distance(image, empty))
 
     def _wake(self, from_mean: np.ndarray, from_empty: np.ndarray) -> bool:
         """Take each that has begun to move out of the background, and say whether any had."""

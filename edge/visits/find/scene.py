@@ -95,6 +95,7 @@ class Scene:
             return picture
         self._registration.update(picture, background.empty, background.threshold, self._measured_s)
         aligned = self._registration.aligned(picture, background.empty)
+        self._parked.wake_large(aligned)
         clear = self._watched & (self._occupied_s == 0)
         self._stillness.relight(background.follow_light(aligned, clear))
         self._measured, self._measured_s = thumbnail, 0.0
