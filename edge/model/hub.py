@@ -16,7 +16,7 @@ import onnx
 from edge.core.errors import InputError
 from edge.core.sessions import open_session
 from edge.model.check import TOLERANCE
-from edge.model.graph import refusing
+from edge.model.graph import operators, refusing
 from edge.model.source import NEWEST_OPSET, OTHER_FORMATS, Original
 
 log = logging.getLogger(__name__)
@@ -81,22 +81,34 @@ def download(name: str, file: str) -> Path:
 
 
 def to_onnx(network: Any, shape: tuple[int, ...]) -> onnx.ModelProto:
-    """A torch module, traced for any batch size and then held to its own answer on a new input."""
+    """A torch module for any batch size or, where that cannot be traced, for a batch of 1."""
+    try:
+        model = _trace(network, shape, {"input": {0: "batch"}, "logits": {0: "batch"}})
+        if "If" in operators(model):  # torch adds them for unknown sizes, and TensorRT takes few.
+            raise ValueError("its graph would have branches")
+    except Exception as error:  # torch's errors share no narrower base.
+        log.info("The model will take one picture at a time. (%.200s)", str(error))
+        return _trace(network, shape, None)
+    return model
+
+
+def _trace(network: Any, shape: tuple[int, ...], open_axes: Any) -> onnx.ModelProto:
+    """It is traced on one input, and then held to its own answer on another."""
     import torch
 
     traced, other = torch.randn((2, *shape), generator=torch.Generator().manual_seed(0))
-    file, names = io.BytesIO(), {"input_names": ["input"], "output_names": ["logits"]}
-    batches = {"dynamic_axes": {"input": {0: "batch"}, "logits": {0: "batch"}}}
+    file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        # The tracing exporter, since the newer one starts at an opset past TensorRT 8.6's.
         torch.onnx.export(
             network.eval(),
             (traced,),
             file,
+            input_names=["input"],
+            output_names=["logits"],
+            dynamic_axes=open_axes,
             opset_version=NEWEST_OPSET,
-            dynamo=False,
-            **names | batches,
+            dynamo=False,  # The newer exporter starts at an opset past TensorRT 8.6's.
         )
         expected = network(other).numpy()
     model = onnx.load_from_string(file.getvalue())

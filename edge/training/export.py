@@ -94,7 +94,7 @@ def export(
     backbone = cut_backbone(original.model, picture, head, embedding)
     came_in = own_precision(backbone)
     precision = _precision(came_in, precision, photos)
-    is_quantised = precision == "int8" != came_in
+    is_quantised = precision == "int8" and came_in != "int8"
     truth = _truth(Path(photos), names, is_quantised) if photos else None
     guessed, trial = picture.guessed(options), None
     if truth and guessed:

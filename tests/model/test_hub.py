@@ -163,6 +163,23 @@ def test_a_broken_torch_gives_one_message(tmp_path, monkeypatch):
         export("timm/resnet18.a1_in1k", tmp_path / "m")
 
 
+@pytest.mark.parametrize("step", ["pool", "squeeze"])
+def test_a_model_that_cannot_be_traced_for_any_batch_is_traced_for_one(timm, step, caplog):
+    import torch
+
+    class Network(torch.nn.Module):
+        def forward(self, pixels):
+            grid = pixels.reshape(pixels.shape[0], -1, 4, pixels.shape[0] * 4)  # It hides its size.
+            if step == "pool":
+                return torch.nn.functional.adaptive_avg_pool2d(grid, 2).flatten(1)
+            return grid.mean(2)[:, :, :1].squeeze(2)
+
+    caplog.set_level("INFO", "edge")
+    model = hub.to_onnx(Network(), (1, 3, 8, 8))
+    assert model.graph.input[0].type.tensor_type.shape.dim[0].dim_value == 1
+    assert "one picture at a time" in caplog.text
+
+
 def test_densenet_201_exports(timm, tmp_path):
     network = timm.create_model("densenet201", num_classes=10)
     onnx.save(hub.to_onnx(network, (1, 3, 32, 32)), tmp_path / "densenet.onnx")
