@@ -16,7 +16,7 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.10",
     packages=find_packages(include=["edge", "edge.*"]),
-    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.sql", "page/*"]},
+    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.sql", "page/*", "page/vendor/*"]},
     entry_points={"console_scripts": ["edge = edge.cli:main"]},
     install_requires=[
         "aiohttp>=3.9",
