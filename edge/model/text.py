@@ -13,14 +13,13 @@ from edge.model import hub
 from edge.model.graph import refusing
 
 MODEL_TYPES = ("siglip", "clip")  # as a config.json has them; SigLIP 2 at a fixed size is the first
-# These models learnt from captions. The mean over a few of them depends less on any one wording.
+# These models learnt from captions, and a mean over several depends less on any one wording. A
+# camera's pictures are often cut out by the gate, small, or taken in infrared.
 PROMPTS = (
     "a photo of a {}.",
-    "a photo of the {}.",
-    "this is a photo of {}.",
-    "a close-up photo of a {}.",
-    "a blurry photo of a {}.",
+    "a cropped photo of a {}.",
     "a low resolution photo of a {}.",
+    "a black and white photo of a {}.",
 )
 
 
