@@ -26,7 +26,7 @@ SURELY_NOTHING = 2 / 3  # losing an animal costs as much as looking at two empty
 # With a bare backbone, a picture is unknown once it is this likely to be of no class so far. The
 # lower figure serves where one class wins against nothing else, and for a second look at an event,
 # which changes the counts with nobody watching.
-SURELY_OTHER, PROBABLY_OTHER = 0.99, 0.75
+SURELY_OTHER, PROBABLY_OTHER = 0.99, 0.8
 LOWEST_OFFSET = -1e4  # as good as impossible, and still safe for the tracker's arithmetic
 
 
