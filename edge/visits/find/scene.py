@@ -69,8 +69,8 @@ class Scene:
     def continued(self, thumbnail: np.ndarray, grid: Grid, search: Search) -> "Scene":
         """The scene for another search, which still knows what the things in view hide."""
         scene = Scene(thumbnail, grid, search)
-        hidden = ((self._occupied_s > 0) | self._parked.covered).astype(np.float32)
-        hidden = regridded(hidden, self.grid, grid, np.zeros_like(scene._occupied_s)) > 0
+        taken = ((self._occupied_s > 0) | self._parked.covered).astype(np.float32)
+        hidden = regridded(taken, self.grid, grid, np.zeros_like(scene._occupied_s)) > 0
         scene._background.inherit(self._background, self.grid, grid, hidden)
         scene._occupied_s[hidden] = ABSORB_S
         scene._unproven &= ~hidden
