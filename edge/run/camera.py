@@ -59,6 +59,11 @@ class Job:
     crops: list[np.ndarray | None]  # These are for the outputs.
     answer: Future[Event] | None = None
 
+    @property
+    def is_gated(self) -> bool:
+        """Whether a gate chose its views, so that each of them shows the thing."""
+        return self.camera.settings.is_gated and not self.sighting.views[0].frame.is_photo
+
 
 @dataclass(eq=False)
 class Camera:

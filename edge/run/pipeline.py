@@ -69,7 +69,7 @@ class Pipeline:
         if not usable:
             events.skip(job)
             return
-        decision = decider.decide(*(scores[view] for view in usable))
+        decision = decider.decide(*(scores[view] for view in usable), gated=job.is_gated)
         view = usable[decision.view]
         event = events.make_event(job, view, scores[view], decision)
         self._announce(event)
