@@ -12,7 +12,7 @@ import onnx
 
 from edge.classifier import Classifier
 from edge.core.errors import InputError
-from edge.core.records import Precision, Preprocessing, unit
+from edge.core.records import Fit, Precision, Preprocessing, unit
 from edge.core.samples import sample_pictures
 from edge.core.sessions import open_session
 from edge.model.folder import FORMAT, MANIFEST, Manifest, ModelFolder, digest_of, writing
@@ -61,10 +61,8 @@ def bare_backbone(
 
 def _framed(own: Preprocessing, asked: InputOptions) -> Preprocessing:
     """A backbone that was trained on stretched pictures keeps those. Others get padded ones."""
-    fit, crop = asked.fit, asked.crop
-    if fit is None:
-        whole = "stretch" if own.fit == "stretch" else "pad"
-        fit = "crop" if crop else whole
+    whole: Fit = "stretch" if own.fit == "stretch" else "pad"
+    fit, crop = asked.fit or ("crop" if asked.crop else whole), asked.crop
     if crop is None:
         crop = own.crop if fit == own.fit == "crop" else 1.0
     return replace(own, fit=fit, crop=crop, interpolation=asked.interpolation or own.interpolation)

@@ -116,6 +116,11 @@ def _with_inner_histories(sources: Sequence[Path]) -> list[Path]:
     """Each source once. A history that lies in a folder of photos is a source too."""
     found: list[Path] = []
     for source in sources:
+        if source.is_file():
+            raise InputError(
+                f"{source} is a file. Give a folder of photos or a history, or give a list of "
+                "names with --names."
+            )
         if is_history(source) or not source.is_dir():
             found.append(source)
             continue

@@ -36,9 +36,9 @@ def labels_in_files(
     labels: dict[Path, str] = {}
     tables = [path for path in list_files(folder) if _may_hold_labels(path)]
     by_name = defaultdict(list)
-    for photo in photos:
-        for name in {photo.name, photo.stem}:
-            by_name[name_key(name)].append(photo)
+    for each in photos:
+        for name in {each.name, each.stem}:
+            by_name[name_key(name)].append(each)
     fault = None
     for table in tables:
         try:
@@ -154,7 +154,7 @@ def _edge_impulse(path: Path) -> Pairs:
     try:
         for entry in json.loads(read_text(path)).get("files", ()):
             yield str(entry["path"]), str(entry.get("label", {}).get("label", ""))
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} is not a file of labels as Edge Impulse writes it.") from error
 
 
@@ -165,7 +165,7 @@ def _json_lines(path: Path) -> Pairs:
             entry = json.loads(line)
             if "file_name" in entry and entry.get("label") is not None:
                 yield str(entry["file_name"]), str(entry["label"])
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} does not hold a JSON object on each line.") from error
 
 
