@@ -72,7 +72,9 @@ def download(name: str, file: str) -> Path:
         return Path(name, file)
 
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import logging as hub_logging
 
+    hub_logging.set_verbosity_error()  # It would log each retry ahead of our one message.
     with refusing(
         f"Cannot fetch {file} of {name} from the hub",
         "Check the name and the network. Pickled weights are never loaded.",
