@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
 
+import cv2
+import numpy as np
 from pydantic import ValidationError
 
 from edge.config.watching import Watching
@@ -15,6 +17,8 @@ from edge.run.camera import Camera
 from edge.store.history import History, HistoryUnavailableError
 
 log = logging.getLogger(__name__)
+
+MIN_DRAWN_AREA = 0.0001  # This share of the picture is 10 by 10 pixels of a megapixel.
 
 
 class Regions(Mapping[str, Region]):
@@ -58,6 +62,7 @@ class DrawnAreas:
     def set(self, camera: str, areas: Mapping[str, Any]) -> None:
         """Safe from any thread. A key that is left out keeps its value."""
         config = self._checked(camera, areas)
+        _check_sizes(config, before=self._cameras[camera].settings)
         stored = {"drawn": _areas(config), "configured": _areas(self._configs[camera])}
         self._history.store_setting(f"areas/{camera}", stored)
         self._apply(camera, config)
@@ -76,6 +81,16 @@ class DrawnAreas:
     def _apply(self, camera: str, config: Watching) -> None:
         self._drawn[camera] = _areas(config)
         self._cameras[camera].settings = config
+
+
+def _check_sizes(drawn: Watching, before: Watching) -> None:
+    left, top, right, bottom = astuple(drawn.region)
+    outlines = set(drawn.ignore) - set(before.ignore)
+    if drawn.region != before.region:
+        outlines.add(((left, top), (right, top), (right, bottom), (left, bottom)))
+    for corners in outlines:
+        if cv2.contourArea(cv2.convexHull(np.array(corners, np.float32))) < MIN_DRAWN_AREA:
+            raise InputError("That area has almost no size. Set its corners further apart.")
 
 
 def _areas(config: Watching) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,8 +19,8 @@ PICTURE_PX = 960
 THUMBNAIL_PX = 160
 QUALITY = 80
 RECENT_VISITS = 12
-KEPT_VISITS = 48  # with the gate off, a visit is off the list before its thumbnail is asked for
-ENCODE_EVERY_S = 0.08  # however many are watching, they share a dozen pictures a second
+KEPT_VISITS = 48  # With no gate, a visit is off the list before its thumbnail is asked for.
+ENCODE_EVERY_S = 0.08  # All viewers share a dozen pictures a second.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +35,30 @@ class CameraView:
 
     def __init__(self) -> None:
         self.frame: Frame | None = None
+        self._shown_s = 0.0
         self.history = PriorHistory()
         self._visits: deque[RecentEvent] = deque(maxlen=KEPT_VISITS)
         self._tags: dict[str, str] = {}
         self._font = load_font()
-        self._encoded: dict[bool, tuple[int, float, bytes]] = {}  # frame, when, and its JPEG
+        self._encoded: dict[bool, tuple[int, float, bytes]] = {}  # A frame's index, time and JPEG.
+
+    @property
+    def picture_age_s(self) -> float | None:
+        return round(time.monotonic() - self._shown_s, 1) if self.frame else None
+
+    def show(self, frame: Frame) -> None:
+        self._shown_s, self.frame = time.monotonic(), frame
 
     def add(self, event: Event) -> None:
         present = self.frame.boxes if self.frame else {}
         self._tags = {x: self._tags[x] for x in self._tags if x in present} | {event.id: tag(event)}
         self._visits.appendleft(RecentEvent(event.to_dict(), event.picture, time.monotonic()))
+
+    def forget(self, event_id: str) -> None:
+        for visit in list(self._visits):
+            if visit.fields["id"] == event_id:
+                with suppress(ValueError):  # The loop may just have pushed it out.
+                    self._visits.remove(visit)
 
     def recent(self) -> list[dict[str, Any]]:
         """The last visits, newest first. Their age is right even if the device's clock is not."""
@@ -52,7 +67,7 @@ class CameraView:
         return [{**visit.fields, "age_s": round(now_s - visit.seen_s, 1)} for visit in visits]
 
     def thumbnail(self, event_id: str) -> bytes | None:
-        for visit in list(self._visits):  # a copy, since the loop may add to it
+        for visit in list(self._visits):  # It is copied, since the loop may add to it.
             if visit.fields["id"] == event_id and visit.picture is not None:
                 return to_jpeg(within(Planes.of(visit.picture), THUMBNAIL_PX), QUALITY)
         return None

@@ -2,24 +2,23 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
 from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edge.core.errors import InputError, NotFoundError, UnavailableError, suggest
+from edge.core.errors import InputError, NotFoundError, suggest
 from edge.core.lessons import clean_label
 from edge.core.messages import read_object
-from edge.core.protocols import Areas
 from edge.recorder import Recorder
 from edge.store.history import Filter, classes, counts, exports, filters, namings, queries
 from edge.store.history.namings import Name, StaleError, Whatever
+from edge.web.requests import read_body
 
 DEFAULT_EVENTS, MAX_EVENTS = 100, 1_000
 LINES_A_WRITE = 1_000
-STATUSES = {NotFoundError: 404, StaleError: 409, InputError: 400, UnavailableError: 503}
 
 Query = Mapping[str, str]
 Fields = dict[str, Any]
@@ -29,9 +28,9 @@ Scope = Callable[[], AbstractContextManager[object]]
 class EventRoutes:
     """Each answer is worked out on another thread, so that a slow one holds up no picture."""
 
-    def __init__(self, recorder: Recorder, areas: Areas | None, cameras: list[str]) -> None:
+    def __init__(self, recorder: Recorder, on_delete: Callable[[str], None]) -> None:
         self._recorder, self._history = recorder, recorder.history
-        self._areas, self._cameras = areas, cameras
+        self._on_delete = on_delete
 
     def add_to(self, app: web.Application) -> None:
         reading, changing = self._recorder.reading, self._recorder.changing
@@ -51,20 +50,25 @@ class EventRoutes:
             (web.post, "/namings", changing, self._name_many),
             (web.post, "/namings/undo", changing, self._undo),
             (web.post, "/classes/{action:rename|retire|restore}", changing, self._change_class),
-            (web.get, "/areas", nullcontext, self._get_areas),
-            (web.put, "/areas", nullcontext, self._set_areas),
         ]
         app.add_routes(
             route(path, _handler(scope, answer)) for route, path, scope, answer in answers
         )
 
     def _events(self, query: Query) -> Fields:
+        if "ids" in query:
+            return {"events": list(self._still_stored(query["ids"].split(","))), "cursor": None}
         chosen = self._filter(query, "limit", "cursor", "suggestions", "total")
         events, cursor = queries.page(self._history, chosen, _limit(query), query.get("cursor", ""))
         answer: Fields = {"events": events, "cursor": cursor}
         if query.get("total") == "1":
             answer["total"], answer["through"] = counts.total(self._history, chosen)
         return answer
+
+    def _still_stored(self, ids: list[str]) -> Iterator[Fields]:
+        for event_id in ids:
+            with suppress(NotFoundError):
+                yield queries.one(self._history, event_id)
 
     def _events_csv(self, query: Query) -> Iterator[str]:
         return exports.events_csv(self._history, self._filter(query))
@@ -106,6 +110,7 @@ class EventRoutes:
 
     def _delete(self, _: Query, event_id: str) -> Fields:
         namings.delete(self._history, [event_id])
+        self._on_delete(event_id)
         return {"id": event_id, "deleted": True}
 
     def _name_many(self, query: Query, body: Fields) -> Fields:
@@ -123,27 +128,20 @@ class EventRoutes:
 
     def _change_class(self, _: Query, action: str, body: Fields) -> Fields:
         if action == "rename":
+            if body.get("merge") is False:
+                self._refuse_merge(clean_label(body.get("old")), clean_label(body.get("new")))
             old, new, merged = classes.rename(self._history, body.get("old"), body.get("new"))
             return {"old": old, "new": new, "merged": merged}
         is_retired = action == "retire"
         name = classes.set_retired(self._history, body.get("name"), is_retired)
         return {"name": name, "retired": is_retired}
 
-    def _get_areas(self, query: Query) -> Fields:
-        areas, camera = self._watched(query)
-        return areas.get(camera)
-
-    def _set_areas(self, query: Query, body: Fields) -> Fields:
-        areas, camera = self._watched(query)
-        areas.set(camera, body)
-        return areas.get(camera)
-
-    def _watched(self, query: Query) -> tuple[Areas, str]:
-        if self._areas is None:
-            raise InputError("No camera is running.")
-        if (camera := query.get("camera", self._cameras[0])) not in self._cameras:
-            raise InputError(f"The cameras are {', '.join(self._cameras)}.")
-        return self._areas, camera
+    def _refuse_merge(self, old: str, new: str) -> None:
+        model = self._history.model
+        with self._history.database.reading() as connection:
+            known = classes.all_classes(connection, model)
+        if known.find(new) not in (None, known.index(old)):
+            raise StaleError(f"There is a class called “{known.spelling(new)}” already.")
 
     def _filter(self, query: Query, *other_keys: str) -> Filter:
         known = (*filters.KEYS, *other_keys)
@@ -160,11 +158,7 @@ def _handler(scope: Scope, answer: Callable[..., Any]) -> Handler:
             return answer(request.query, *request.match_info.values(), *fields)
 
     async def handle(request: web.Request) -> web.StreamResponse:
-        try:
-            result = await asyncio.to_thread(work, request, await request.read())
-        except (InputError, UnavailableError) as error:
-            status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
-            return web.json_response({"error": str(error)}, status=status)
+        result = await asyncio.to_thread(work, request, await read_body(request))
         if isinstance(result, Iterator):
             return _download(request.path.lstrip("/"), result)
         return result if isinstance(result, web.Response) else web.json_response(result)

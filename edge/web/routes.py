@@ -1,24 +1,28 @@
 """The addresses of the page itself, and of the run as it is now."""
 
 import time
+import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from edge.core.errors import InputError, NotFoundError
 from edge.core.records import CameraStatus, Region, RunStatus
 from edge.outputs.metrics import CONTENT_TYPE, Metrics
 from edge.web.camera_view import CameraView
 from edge.web.prior_history import DRAWN_CLASSES, SPANS_S
 
+PAGE = Path(__file__).with_name("page")
 CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",  # no other site may embed the camera
+    "Cross-Origin-Resource-Policy": "same-origin",  # No other site may embed the camera.
     "X-Content-Type-Options": "nosniff",
 }
 
@@ -31,11 +35,13 @@ class Routes:
     metrics: Metrics
     status: Callable[[], RunStatus]
     keeps_history: bool
+    run_id: str = field(default_factory=lambda: uuid.uuid4().hex)  # It tells a page of a restart.
 
     def add_to(self, app: web.Application) -> None:
-        for asset in Path(__file__).with_name("page").iterdir():
+        for asset in PAGE.rglob("*"):
             if asset.suffix in CONTENT_TYPES:
-                app.router.add_get(f"/{asset.name}".removesuffix("index.html"), _asset(asset))
+                path = asset.relative_to(PAGE).as_posix().removesuffix("index.html")
+                app.router.add_get(f"/{path}", _asset(asset))
         app.router.add_get("/status", self._status)
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/metrics", self._metrics)
@@ -46,7 +52,12 @@ class Routes:
 
     async def _status(self, _: web.Request) -> web.Response:
         status = self.status()
-        facts = {"classes": len(self.labels), "keeps_history": self.keeps_history}
+        facts = {
+            "classes": len(self.labels),
+            "keeps_history": self.keeps_history,
+            "run_id": self.run_id,
+            "today": date.today().isoformat(),
+        }
         cameras = [self._describe(camera) for camera in status.cameras]
         return web.json_response({**vars(status), **facts, "cameras": cameras})
 
@@ -71,7 +82,7 @@ class Routes:
     async def _history(self, request: web.Request) -> web.Response:
         name, span = self._camera(request), request.query.get("span", next(iter(SPANS_S)))
         if span not in SPANS_S:
-            raise web.HTTPBadRequest(text=f"The span is one of {', '.join(SPANS_S)}.\n")
+            raise InputError(f"The span is one of {', '.join(SPANS_S)}.")
         camera = next(camera for camera in self.status().cameras if camera.name == name)
         labels = camera.classes.labels
         history = self.views[name].history
@@ -86,7 +97,7 @@ class Routes:
     def _camera(self, request: web.Request) -> str:
         name = request.query.get("camera", next(iter(self.views), ""))
         if name not in self.views:
-            raise web.HTTPNotFound(text=f"The cameras are: {', '.join(self.views) or 'none'}.\n")
+            raise NotFoundError(f"The cameras are: {', '.join(self.views) or 'none'}.")
         return name
 
     def _describe(self, camera: CameraStatus) -> dict[str, Any]:
@@ -100,6 +111,7 @@ class Routes:
                 for index, label, share in camera.likeliest(DRAWN_CLASSES)
             ],
             "region": astuple(self.regions[camera.name]),
+            "picture_age_s": view.picture_age_s,
             "recent": view.recent(),
         }
 
@@ -115,7 +127,7 @@ def _asset(path: Path) -> Handler:
 
 def _jpeg(body: bytes | None) -> web.Response:
     if body is None:
-        raise web.HTTPNotFound(text="There is no such picture.\n")
+        raise NotFoundError("There is no such picture.")
     return web.Response(body=body, content_type="image/jpeg")
 
 

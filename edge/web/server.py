@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -19,18 +20,22 @@ from edge.core.records import Event, Frame, Region, RunStatus
 from edge.outputs.metrics import Metrics
 from edge.recorder import Recorder
 from edge.web.access import guard
+from edge.web.area_routes import AreaRoutes
 from edge.web.camera_view import CameraView
 from edge.web.classify import ClassifyRoute
+from edge.web.connections import Connections
 from edge.web.event_routes import EventRoutes
+from edge.web.originals import OriginalsRoute
 from edge.web.prior_history import SAMPLE_EVERY_S
+from edge.web.requests import refuse_on_error
 from edge.web.routes import Routes
 
 log = logging.getLogger(__name__)
 # aiohttp logs a malformed request with a traceback and its headers, which may hold the token.
 log.addFilter(lambda note: not isinstance(note.exc_info and note.exc_info[1], HttpProcessingError))
 
-IDLE_CONNECTION_S = 75.0  # outlasts Prometheus's usual minute, then frees a vanished phone's socket
-LAST_ANSWERS_S = 0.5  # at exit
+IDLE_CONNECTION_S = 75.0  # This outlasts Prometheus's usual minute.
+LAST_ANSWERS_S = 0.5  # Answers that are under way at exit get this long.
 CLOSE_WAIT_S = 5.0
 WORKERS = 4  # A lesson need not wait for a search, or for a list that waits for its suggestions.
 
@@ -39,7 +44,7 @@ class WebServer:
     """Serves the page from the moment that it is made, until `close`."""
 
     name = "web"
-    lost = 0  # the page shows only what is recent, and owes nobody the rest
+    lost = 0  # The page shows only what is recent.
 
     def __init__(
         self,
@@ -54,11 +59,15 @@ class WebServer:
         self._status = status
         self._views = {camera: CameraView() for camera in regions}
         self._metrics = Metrics(status)
-        app = web.Application(middlewares=[guard(config.token)])
+        self._connections = Connections()
+        middlewares = [guard(config.token), self._connections.watch, refuse_on_error]
+        app = web.Application(middlewares=middlewares)
         keeps_history = history is not None
         Routes(labels, self._views, regions, self._metrics, status, keeps_history).add_to(app)
+        AreaRoutes(areas, list(regions)).add_to(app)
         if history:
-            EventRoutes(history, areas, list(regions)).add_to(app)
+            EventRoutes(history, self._forget).add_to(app)
+            OriginalsRoute(history).add_to(app)
         if classify:
             ClassifyRoute(classify).add_to(app)
 
@@ -74,7 +83,7 @@ class WebServer:
         log.info("The page is at %s%s", self.url, hint)
 
     def show(self, camera: str, frame: Frame) -> None:
-        self._views[camera].frame = frame
+        self._views[camera].show(frame)
 
     def send(self, event: Event) -> None:
         self._views[event.camera].add(event)
@@ -85,8 +94,13 @@ class WebServer:
             self._closing.set_result(None)
             self._thread.join(CLOSE_WAIT_S)
 
+    def _forget(self, event_id: str) -> None:
+        for view in self._views.values():
+            view.forget(event_id)
+
     async def _serve(self, app: web.Application, listener: socket.socket) -> None:
-        asyncio.get_running_loop().set_default_executor(_started_workers())
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(_started_workers())
         runner = web.AppRunner(
             app,
             logger=log,
@@ -95,13 +109,14 @@ class WebServer:
             shutdown_timeout=LAST_ANSWERS_S,
         )
         await runner.setup()
-        await web.SockSite(runner, listener).start()
+        assert runner.server
+        admit = partial(self._connections.admit, runner.server)
+        accepting = await loop.create_server(admit, sock=listener)
         sampling = asyncio.create_task(self._sample_priors())
         await asyncio.wrap_future(self._closing)
         sampling.cancel()
-        for connection in runner.server.connections if runner.server else ():
-            if connection.transport:
-                connection.transport.abort()  # a polite close would wait for a stalled viewer
+        accepting.close()
+        self._connections.abort_all()
         await runner.cleanup()
 
     async def _sample_priors(self) -> None:

@@ -1,20 +1,24 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 
 from edge.config.outputs import WebConfig
 from edge.core.records import Region
+from edge.recorder import Recorder
 from edge.web.server import WebServer
 from tests.support.browser import open_browser
 from tests.support.events import HOSTILE_LABELS, make_camera, make_status
+from tests.support.history import new_history
 
 
 class Run:
     """Stands in for the loop: a test sets `status`, and serves it."""
 
-    def __init__(self, closing):
-        self._closing = closing
+    def __init__(self, stack):
+        self._stack = stack
         shares = np.arange(len(HOSTILE_LABELS), 0, -1)
         self.prior = shares / shares.sum()
         self.status = make_status(make_camera(self.prior))
@@ -23,14 +27,25 @@ class Run:
         regions = {camera.name: region or Region() for camera in self.status.cameras}
         config = WebConfig(address=address, token=token)
         server = WebServer(config, HOSTILE_LABELS, regions, lambda: self.status)
-        self._closing.callback(server.close)
+        self._stack.callback(server.close)
         return server
+
+
+@contextmanager
+def reviewing(folder, labels=HOSTILE_LABELS):
+    """A new history that is served with no camera, as `edge review` does."""
+    config, history = WebConfig(address="127.0.0.1:0"), new_history(folder, labels)
+    with (
+        closing(Recorder.for_review(history)) as recorder,
+        closing(WebServer(config, labels, {}, make_status, recorder)) as server,
+    ):
+        yield SimpleNamespace(history=history, url=server.url, port=urlsplit(server.url).port)
 
 
 @pytest.fixture
 def run():
-    with ExitStack() as closing:
-        yield Run(closing)
+    with ExitStack() as stack:
+        yield Run(stack)
 
 
 @pytest.fixture(scope="module")
