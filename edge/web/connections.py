@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from weakref import WeakKeyDictionary
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -17,15 +16,13 @@ class Connections:
     """
 
     def __init__(self) -> None:
-        self._heard_s = WeakKeyDictionary[web.RequestHandler, float]()
+        self._heard_s: dict[web.RequestHandler, float] = {}
         self._requests: dict[web.RequestHandler, web.Request] = {}
 
     def admit(self, server: web.Server) -> web.RequestHandler:
         """The protocol for a connection that has just been accepted."""
-        asyncio.get_running_loop().call_soon(self._make_room)
-        connection = server()
-        self._heard_s[connection] = time.monotonic()
-        return connection
+        asyncio.get_running_loop().call_soon(self._make_room, server)
+        return server()
 
     @web.middleware
     async def watch(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -36,19 +33,18 @@ class Connections:
         finally:
             del self._requests[request.protocol]
 
-    def abort_all(self) -> None:
-        """A polite close would wait for a stalled viewer."""
-        for transport in self._open():
-            transport.abort()
-
-    def _make_room(self) -> None:
-        if len(transports := self._open()) >= MAX_CONNECTIONS:
-            transports[0].abort()
-
-    def _open(self) -> list[asyncio.Transport]:
-        """The longest silent come first, and those that wait for our answer come last."""
-        ranked = sorted(self._heard_s, key=lambda x: (self._is_owed(x), self._heard_s[x]))
-        return [x.transport for x in ranked if x.transport and not x.transport.is_closing()]
+    def _make_room(self, server: web.Server) -> None:
+        transports, now_s = open_transports(server), time.monotonic()
+        self._heard_s = {x: self._heard_s.get(x, now_s) for x in transports}
+        if len(transports) >= MAX_CONNECTIONS:
+            transports[min(transports, key=lambda x: (self._is_owed(x), self._heard_s[x]))].abort()
 
     def _is_owed(self, connection: web.RequestHandler) -> bool:
+        """Whether its whole request has arrived, and it waits for our answer."""
         return connection in self._requests and self._requests[connection].content.is_eof()
+
+
+def open_transports(server: web.Server) -> dict[web.RequestHandler, asyncio.Transport]:
+    return {
+        x: x.transport for x in server.connections if x.transport and not x.transport.is_closing()
+    }

@@ -50,5 +50,6 @@ async def read_body(request: web.Request, max_bytes: int = MAX_MESSAGE_BYTES) ->
         return await asyncio.wait_for(reading, BODY_WAIT_S)
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
-    except (asyncio.TimeoutError, ConnectionError):
+    except (asyncio.TimeoutError, ConnectionError, RuntimeError):
+        # aiohttp raises RuntimeError if the connection closed before the reading began.
         raise SlowBodyError(f"The body did not arrive within {BODY_WAIT_S:g} s.") from None

@@ -23,7 +23,7 @@ from edge.web.access import guard
 from edge.web.area_routes import AreaRoutes
 from edge.web.camera_view import CameraView
 from edge.web.classify import ClassifyRoute
-from edge.web.connections import Connections
+from edge.web.connections import Connections, open_transports
 from edge.web.event_routes import EventRoutes
 from edge.web.originals import OriginalsRoute
 from edge.web.prior_history import SAMPLE_EVERY_S
@@ -116,7 +116,8 @@ class WebServer:
         await asyncio.wrap_future(self._closing)
         sampling.cancel()
         accepting.close()
-        self._connections.abort_all()
+        for transport in open_transports(runner.server).values():
+            transport.abort()  # A polite close would wait for a stalled viewer.
         await runner.cleanup()
 
     async def _sample_priors(self) -> None:

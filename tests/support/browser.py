@@ -1,5 +1,6 @@
 """A page in the system's Chromium, driven through Playwright."""
 
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -13,9 +14,13 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # Chromium would draw its own address bar in a further process for each test.
+    "--disable-features=InitialWebUI,PreloadTopChromeWebUI,WebUIReloadButton,WebUIOmniboxPopup,"
+    "WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess,PaintHolding",
 ]
-PATIENCE_MS = 60_000  # only ends a test that would hang
+PATIENCE_MS = 60_000  # This only ends a test that would hang.
 DESKTOP = {"width": 1280, "height": 900}
+SLOW_LINK = {"offline": False, "latency": 100, "downloadThroughput": -1, "uploadThroughput": -1}
 PHONE = {"width": 360, "height": 740}
 
 
@@ -43,6 +48,31 @@ def new_page(browser, viewport=DESKTOP, **options):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         yield page
     assert not faults
+
+
+def slow_down(page):
+    """Delay each of the page's requests, as a poor mobile link does."""
+    session = page.context.new_cdp_session(page)
+    session.send("Network.enable")
+    session.send("Network.emulateNetworkConditions", SLOW_LINK)
+
+
+@contextmanager
+def holding(page, pattern, method="GET"):
+    """The page's requests that match stay on the link until the block ends."""
+    held, is_holding = [], True
+
+    def hold(route):
+        if is_holding and route.request.method == method:
+            held.append(route)
+        else:
+            route.fallback()
+
+    page.route(re.compile(pattern), hold)
+    yield
+    is_holding = False
+    for route in held:
+        route.continue_()
 
 
 @contextmanager

@@ -1,13 +1,14 @@
 """The live page, in Chromium."""
 
 from contextlib import closing
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 
-from edge.core.records import Region
-from tests.support.browser import DESKTOP, PHONE, new_page
+from edge.web import camera_view
+from tests.support.browser import DESKTOP, PHONE, holding, new_page
 from tests.support.events import HOSTILE_LABELS, make_camera, make_event, make_frame, make_status
 
 pytestmark = pytest.mark.slow
@@ -25,33 +26,35 @@ def picture_of(width_px, index=0):
     return make_frame(index, np.zeros((width_px // 2, width_px, 3), np.uint8))
 
 
-def test_it_follows_the_run_with_nothing_from_outside(run, page):
-    server = run.serve(region=Region(0.25, 0.5, 0.75, 1))
+def test_it_follows_the_run_with_nothing_from_outside(run, page, monkeypatch):
+    server = run.serve()
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(server.url)
-    expect(page.locator("#link")).to_have_text("Live")
+    expect(page.locator("#link")).to_have_text("No new picture")
     expect(page.locator("#no-picture")).to_be_visible()
-    figures = {"rate": "29.5", "dropped": "7", "state": "adapting", "trust": "80%", "lost": "0"}
-    assert {name: page.inner_text(f"#{name}") for name in figures} == figures
+    expect(page.locator(".figures dd")).to_have_text(["29.5", "7", "300", "40", "3", "0"])
+    expect(page.locator("#state, #trust")).to_have_text(["adapting", "80%"])
+    expect(page.locator("#estimate")).to_contain_text("the model was trained on leads")
     expect(page.locator("#bars b").first).to_have_text("22%")
     expect(page.locator("#chart polygon")).to_have_count(8)
 
     for index, width_px in enumerate([200, 400]):
         server.show("camera", picture_of(width_px, index))
-        expect(page.locator("#picture")).to_have_js_property("naturalWidth", width_px)
-    expect(page.locator("#region")).to_be_visible()
-    whole, region = (page.locator(name).bounding_box() for name in ("#picture", "#region"))
-    assert region["x"] - whole["x"] == pytest.approx(whole["width"] / 4, abs=1)
-    assert region["height"] == pytest.approx(whole["height"] / 2, abs=1)
+        expect(page.locator("#picture")).to_have_js_property("width", width_px)
 
+    monkeypatch.setattr(
+        camera_view, "time", SimpleNamespace(monotonic=lambda: 1e9)
+    )  # Nothing ages.
+    server.show("camera", picture_of(400, 2))
     server.send(make_event(3, raw_index=1))
+    expect(page.locator("#link")).to_have_text("Live")
     expect(page.locator("#caption")).to_have_text("=1+1 · 75%")
     expect(page.locator(".pair bdi")).to_have_text(["a/b#", "=1+1"])
     expect(page.locator("#verdict")).to_contain_text("Knowing this site changed the decision")
     expect(page.locator("#visits img")).to_have_js_property("naturalWidth", 64)
     server.send(make_event(None, raw_index=2))
-    expect(page.locator("#visits .label")).to_have_text(["unsure", "=1+1"])
+    expect(page.locator("#visits .label")).to_have_text(["no label", "=1+1"])
 
     with page.expect_response(lambda response: "span=24h" in response.url and response.ok):
         page.click("text=24 h")
@@ -76,7 +79,7 @@ def test_hostile_labels_stay_text_and_inside_the_screen(run, browser, viewport):
         expect(page.locator(".pair bdi")).to_have_text([HOSTILE_LABELS[0], HOSTILE_LABELS[-1]])
         expect(page.locator("#cameras button")).to_have_text(names)
         assert page.locator("body script, bdi *, button *").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
 
 
 def test_each_camera_has_its_own_view(run, page):
@@ -88,7 +91,7 @@ def test_each_camera_has_its_own_view(run, page):
     page.goto(server.url)
     expect(page.locator("#adapted")).to_have_text("=1+1")
     page.click("button:text('scale')")
-    expect(page.locator("#picture")).to_have_js_property("naturalWidth", 400)
+    expect(page.locator("#picture")).to_have_js_property("width", 400)
     expect(page.locator("#bars bdi")).to_have_text(HOSTILE_LABELS[::-1])
     expect(page.locator("#visits li")).to_have_count(0)
     expect(page.locator("#adapted")).to_have_text("–")
@@ -96,23 +99,44 @@ def test_each_camera_has_its_own_view(run, page):
 
 def test_it_says_what_is_wrong_and_recovers_by_itself(run, page):
     server, healthy, alert = run.serve(), run.status, page.locator("#alert")
+    server.show("camera", picture_of(200))
     page.goto(server.url)
+    expect(picture := page.locator("#picture")).to_be_visible()
+    place = picture.bounding_box()
     run.status = make_status(
         make_camera(run.prior, connected=False, fault="it is not plugged in"), lost={"jsonl": 12}
     )
     expect(alert).to_contain_text("“camera” is not connected: it is not plugged in")
     expect(alert).to_contain_text("The jsonl output has lost 12.")
+    assert picture.bounding_box() == place
     run.status = make_status(make_camera(run.prior), stalled=True)
     expect(page.locator("#link")).to_have_text("Stalled")
     server.close()
-    expect(alert).to_contain_text("The device is not answering. The figures below are old")
+    expect(alert).to_contain_text("The device is not answering. The figures on show are old")
     expect(page.locator(".figures")).to_have_css("opacity", "0.4")
+    expect(picture).to_be_visible()
+    expect(picture).to_have_css("filter", "grayscale(1)")
     with closing(run.serve(urlsplit(server.url).netloc, token="new")):
         expect(alert).to_contain_text("refuses the token")
     run.status = healthy
     run.serve(urlsplit(server.url).netloc).show("camera", picture_of(200))
     expect(alert).to_be_hidden()
     expect(page.locator("#picture")).to_be_visible()
+
+
+def test_a_picture_that_has_stopped_coming_is_not_called_live(run, page, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(camera_view, "time", clock)
+    server, word = run.serve(), page.locator("#link")
+    server.show("camera", picture_of(200))
+    page.goto(server.url)
+    expect(word).to_have_text("Live")
+    with holding(page, "picture.jpg"):
+        expect(word).to_have_text("No new picture")
+    expect(word).to_have_text("Live")
+    clock.monotonic = lambda: 60
+    expect(word).to_have_text("No new picture")
+    expect(page.locator("#picture")).to_have_css("filter", "grayscale(1)")
 
 
 def test_a_browser_gives_the_token_as_a_password(run, page):

@@ -8,28 +8,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 
 from tests.support.events import make_frame
-from tests.support.history import add, running_site
+from tests.support.history import START, add, running_site
 from tests.support.runs import RED, ask
-from tests.web.conftest import reviewing
+from tests.web.conftest import reviewing, write_photo
 
-TAKEN = datetime(2026, 5, 3, 5, 0)
 TRIANGLE = [[0, 0], [0.5, 0], [0, 0.5]]
-
-
-def write_photo(path, colour, taken=TAKEN):
-    exif = Image.Exif()
-    exif.get_ifd(0x8769)[0x9003] = f"{taken:%Y:%m:%d %H:%M:%S}"
-    Image.new("RGB", (3000, 300), colour).save(path, exif=exif)
-    return str(path)
 
 
 def test_an_original_is_served_bounded_and_only_while_it_is_the_same_photo(tmp_path):
     files = tuple(write_photo(tmp_path / f"{colour}.jpg", colour) for colour in ("red", "blue"))
     (clip := tmp_path / "clip.mp4").touch()
-    known = {"file": files[1], "files": (*files, str(clip)), "taken_at": TAKEN}
+    known = {"file": files[1], "files": (*files, str(clip)), "taken_at": START}
     frame = replace(make_frame(), timestamp=Path(files[1]).stat().st_mtime, **known)
     with reviewing(tmp_path / "history") as site:
         path = f"/events/{add(site.history, frame=frame)}/originals"

@@ -1,103 +1,79 @@
-// Drawing the region and the areas to ignore on the picture, by pointer or by keyboard.
+// Each camera's region and ignored areas. A change names its camera, and says what it replaces.
 
-import { ask } from "./api.js";
-import { byId, makeSvg, write } from "./elements.js";
+import { STALE, ask, inTurn, read, write } from "./api.js";
+import { stepsOf } from "./steps.js";
+import { state, update } from "./store.js";
 
-const KEY_STEP = 0.02; // of the picture, for each press of an arrow key
-const MIN_SIDE = 0.02; // a shorter drag is a tap
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const HELP = {
-  region: "Drag across the part to watch, or tap two opposite corners. By keyboard: arrows, then Space.",
-  ignore: "Tap each corner of the area, and then finish it. By keyboard: arrows, Space, then Enter.",
-};
+export const WHOLE = [0, 0, 1, 1];
+const TRIES = 3;
+const PROBES = 24; // The region is tested for being hidden at this many points a side.
 
-const canvas = byId("areas");
-let [camera, isKept, ignored] = [null, false, []];
-let [mode, corners, cursor] = [null, [], [0.5, 0.5]];
+/** `areas` is what the device last gave, and `note` is the outcome of the last change. */
+export const areasOf = (camera) => state.areas.get(camera) ?? { areas: null, isSaving: false, note: "" };
+export const areaSteps = (camera) => stepsOf(`areas of ${camera}`);
+export const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
-export async function showAreas(name, keepsHistory) {
-  [camera, isKept, ignored] = [name, keepsHistory, []];
-  begin(null);
-  ({ ignore: ignored } = await ask("areas", { camera }));
-  draw();
+function change(camera, changes) {
+  state.areas.set(camera, { ...areasOf(camera), ...changes });
+  update();
 }
 
-function begin(chosen) {
-  [mode, corners] = [chosen === mode ? null : chosen, []];
-  for (const each in HELP) byId(`draw-${each}`).setAttribute("aria-pressed", each === mode);
-  write(byId("drawing-help"), HELP[mode] ?? "");
-  canvas.classList.toggle("drawing", Boolean(mode));
-  canvas.setAttribute("tabindex", mode ? 0 : -1);
-  if (mode) canvas.focus();
-  draw();
+export const readAreas = async (camera) => change(camera, { areas: await read("areas", { camera }) });
+
+/** Puts `to` in the place of `from`, and returns the step that would take that back. */
+async function put(camera, { from, to }) {
+  const areas = await write("PUT", "areas", { ...to, replaces: from }, { camera });
+  change(camera, { areas });
+  return { from: to, to: from };
 }
 
-function draw() {
-  const [[x, y], [cx, cy]] = [corners[0] ?? cursor, cursor];
-  const sketch = mode === "region" ? [[x, y], [cx, y], cursor, [x, cy]] : [...corners, cursor];
-  const shapes = ignored.map((polygon) => shape("polygon", polygon, "ignored"));
-  if (mode) shapes.push(shape("polygon", sketch, "sketch"), ...[...corners, cursor].map((at) => shape("polyline", [at, at], "corner")));
-  canvas.replaceChildren(...shapes);
-  byId("finish-area").hidden = mode !== "ignore" || corners.length < 3;
+async function save(camera, work, done = "Saved. It applies now.") {
+  change(camera, { isSaving: true, note: "Saving…" });
+  const note = await inTurn(work).then(() => done, ({ message }) => `Not saved. ${message}`);
+  change(camera, { isSaving: false, note });
 }
 
-function shape(tag, points, kind) {
-  const element = makeSvg(tag);
-  element.setAttribute("points", points.join(" "));
-  element.classList.add(kind);
-  return element;
+/** Replaces what is on show, and is refused if the device has something else by now. */
+export function replaceAreas(camera, to) {
+  const from = Object.fromEntries(Object.keys(to).map((key) => [key, areasOf(camera).areas[key]]));
+  save(camera, async () => areaSteps(camera).add(await put(camera, { from, to })));
 }
 
-const isApart = ([x, y]) => Math.abs(x - cursor[0]) >= MIN_SIDE && Math.abs(y - cursor[1]) >= MIN_SIDE;
+/** Adding or removing one area leaves the others alone, so it is applied to whatever the device has. */
+function editIgnored(camera, edit) {
+  save(camera, async () => {
+    for (let tries = 1; ; tries += 1) {
+      const { ignore } = await ask("areas", { camera });
+      try {
+        return areaSteps(camera).add(await put(camera, { from: { ignore }, to: { ignore: edit(ignore) } }));
+      } catch (error) {
+        if (error.status !== STALE || tries === TRIES) throw error;
+      }
+    }
+  });
+}
 
-function addCorner() {
-  if (mode === "region" && corners.length) {
-    if (!isApart(corners[0])) return;
-    const ends = (pick) => [0, 1].map((axis) => pick(corners[0][axis], cursor[axis]));
-    return save({ region: [...ends(Math.min), ...ends(Math.max)] });
+export const addArea = (camera, area) => editIgnored(camera, (all) => [...all, area]);
+export const removeArea = (camera, area) => editIgnored(camera, (all) => all.filter((each) => !isSame(each, area)));
+
+/** `way` is "undo" or "redo". */
+export function takeBack(camera, way) {
+  const steps = areaSteps(camera);
+  async function work() {
+    try {
+      steps.move(way, await put(camera, steps.next(way)));
+    } catch (error) {
+      if (error.status === STALE) steps.move(way, null);
+      throw error;
+    }
   }
-  corners.push(cursor);
-  draw();
+  save(camera, work, way === "undo" ? "Undone." : "Redone.");
 }
 
-async function save(areas) {
-  begin(null);
-  try {
-    ({ ignore: ignored } = await ask("areas", { camera }, "PUT", areas));
-    write(byId("drawing-help"), isKept ? "Saved. It applies now." : "It applies until this run ends. With --history it would be kept.");
-  } catch ({ message }) {
-    write(byId("drawing-help"), `Not saved. ${message}`);
-  }
-  draw();
+export function hidesRegion({ region: [left, top, right, bottom], ignore }) {
+  const context = document.createElement("canvas").getContext("2d");
+  const paths = ignore.map((corners) => new Path2D(`M${corners.join(" ")}Z`));
+  const probes = (from, to) => Array.from({ length: PROBES }, (_, n) => from + ((n + 0.5) / PROBES) * (to - from));
+  const isHidden = (x, y) => paths.some((path) => context.isPointInPath(path, x, y, "evenodd"));
+  return probes(left, right).every((x) => probes(top, bottom).every((y) => isHidden(x, y)));
 }
-
-function moveTo(...position) {
-  cursor = position.map((part) => Math.round(1e4 * Math.min(Math.max(part, 0), 1)) / 1e4);
-  draw();
-}
-
-function follow({ clientX, clientY }) {
-  const { left, top, width, height } = canvas.getBoundingClientRect();
-  moveTo((clientX - left) / width, (clientY - top) / height);
-}
-
-const finish = () => corners.length >= 3 && save({ ignore: [...ignored, corners] });
-
-canvas.onpointermove = follow;
-canvas.onpointerdown = (event) => {
-  canvas.setPointerCapture(event.pointerId);
-  follow(event);
-  addCorner();
-};
-canvas.onpointerup = () => mode === "region" && corners.length && addCorner();
-canvas.onkeydown = (event) => {
-  if (event.key in ARROWS) moveTo(...cursor.map((part, axis) => part + KEY_STEP * ARROWS[event.key][axis]));
-  else if (event.key === " ") addCorner();
-  else if (event.key === "Enter") finish();
-  else if (event.key === "Escape") begin(null);
-  else return;
-  event.preventDefault();
-};
-for (const each in HELP) byId(`draw-${each}`).onclick = () => begin(each);
-byId("finish-area").onclick = finish;
-byId("clear-areas").onclick = () => save({ region: [0, 0, 1, 1], ignore: [] });

@@ -1,143 +1,82 @@
-// The Events view: finding events, and selecting them to be named.
+// The Events view: the events that match the filter, or those that look like one event.
 
-import { address, ask, go, place } from "./api.js";
-import { byId, copyOf, fillSelect, later, onChoice, percent, press, wallClock, write } from "./elements.js";
-import { nameByKey, offerNames, setKnownNames } from "./naming.js";
+import { address, eventPath, usePolling } from "./api.js";
+import { Button, Link, html } from "./controls.js";
+import { Dock } from "./dock.js";
+import { OpenEvent } from "./event.js";
+import { Filters, rangeInWords } from "./filters.js";
+import { onKey, refresh } from "./keys.js";
+import { isOutdated, isSelected, list, loadMore, moveTo, readTotal, rereadOnShow, selectAll, shown, toggle } from "./lists.js";
+import { filterOf, openEvent } from "./place.js";
+import { state } from "./store.js";
+import { useLayoutEffect, useMemo } from "./vendor/hooks.js";
+import { counted, nameOf, provenance, toMinute } from "./words.js";
 
-const PAGE_EVENTS = 60;
+const ARROWS = { left: "←", right: "→", up: "↑", down: "↓" };
 
-const grid = byId("grid");
-const events = new Map(); // those on show, by their buttons
-let cursor = null;
-let request = 0; // so that a slow answer cannot replace a later one
-
-const selected = () => [...events.keys()].filter((button) => button.ariaPressed === "true");
-
-export async function showEvents() {
-  const { queue = "", day = "", camera, label } = place();
-  press(byId("which"), queue);
-  byId("day").value = day;
-  await load(false);
-  const names = await ask("names").catch(() => null);
-  if (!names) return;
-  fillSelect(byId("camera"), "All cameras", names.cameras, camera);
-  fillSelect(byId("label"), "All labels", names.labels, label);
-  setKnownNames(names);
+export function Events() {
+  usePolling(readTotal, [state.visit]);
+  usePolling(rereadOnShow, [state.visit]);
+  useLayoutEffect(() => {
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, []);
+  const { ids, at, more, fault } = list();
+  const { event: open, similar } = state.place;
+  const home = open ? null : ids?.includes(at) ? at : ids?.[0];
+  const hasCameras = state.names?.cameras.length > 1;
+  return html`
+    <main id="events-view" inert=${Boolean(open)}>
+      ${!similar && html`<${Filters} />`}
+      <${Summary} isHome=${!open && (ids?.length === 0 || Boolean(fault && !ids))} />
+      <ol id="grid" aria-label="Events">
+        ${ids?.map((id) => html`
+          <${Card} key=${id} id=${id} event=${shown(id)} isSelected=${isSelected(id)} isHome=${id === home} hasCameras=${hasCameras} />`)}
+      </ol>
+      ${more && html`<${Button} id="more" act=${loadMore}>Show older events<//>`}
+      ${!open && html`<${Dock} />`}
+    </main>
+    ${open && html`<${OpenEvent} id=${open} />`}`;
 }
 
-function fetchPage(more, limit = PAGE_EVENTS) {
-  const { similar, queue, day, camera, label } = place();
-  const span = day && { since: day, until: later(day, 24) };
-  const common = { limit, suggestions: 1 };
-  if (similar) return ask(`events/${encodeURIComponent(similar)}/similar`, common);
-  return ask("events", { ...common, ...span, queue, camera, label, cursor: more && cursor });
+function Summary({ isHome }) {
+  const { ids, more, matching, fault } = list();
+  const { similar, queue } = state.place;
+  let text = "Loading…";
+  if (ids && similar) text = "The first event, and those that look most like it, nearest first.";
+  else if (matching?.total) text = `${counted(matching.total, "event")} ${queue ? "to review " : ""}${rangeInWords()}`;
+  else if (ids) text = queue ? "Nothing is waiting to be reviewed." : "There are no such events.";
+  const selectable = more ? matching.total : ids?.length;
+  return html`<div class="tools summary">
+    <h2 id="summary" tabindex="-1" data-home=${isHome || undefined}>${fault ?? text}</h2>
+    <${Button} id="select-all" off=${!selectable} act=${selectAll}>Select all ${selectable > 0 && selectable.toLocaleString()}<//>
+    ${similar
+      ? html`<${Link} class="button" to=${{}}>All events<//>`
+      : html`
+        <${Button} id="refresh" class=${isOutdated() ? "main" : ""} act=${refresh}>Refresh<//>
+        <a class="button" href=${address("events.csv", filterOf(state.place))} download="">Download CSV</a>`}
+  </div>`;
 }
 
-async function load(more) {
-  const mine = ++request;
-  try {
-    const page = await fetchPage(more);
-    if (mine !== request) return;
-    if (!more) [events.clear(), grid.replaceChildren()];
-    grid.append(...page.events.map(newCard));
-    byId("more").hidden = !(cursor = page.cursor);
-    write(byId("events-note"), note());
-  } catch ({ message }) {
-    write(byId("events-note"), message);
-  }
-  selectionChanged();
+/** A long list is drawn often, so a card that has not changed is left alone. */
+function Card({ id, event, isSelected, isHome, hasCameras }) {
+  return useMemo(() => {
+    const { text, tone } = event ? provenance(event) : {};
+    function open() {
+      moveTo(id);
+      openEvent(id);
+    }
+    return html`<li data-id=${id}>
+      <button aria-pressed=${isSelected} tabindex=${isHome ? 0 : -1} data-home=${isHome || undefined} data-tone=${tone}
+        onClick=${({ shiftKey }) => toggle(id, shiftKey)}>
+        ${event?.has_picture
+          ? html`<img loading="lazy" alt="" src=${address(eventPath(id, "/picture.jpg"))} />`
+          : html`<span class="blank" />`}
+        <bdi class="label">${event ? nameOf(event.best_label) : "Deleted"}</bdi>
+        <bdi class="note">${text}</bdi>
+        <bdi class="when quiet">${event && [toMinute(event.at), ARROWS[event.direction], hasCameras && event.camera].filter(Boolean).join(" ")}</bdi>
+      </button>
+      ${event && html`<button class="open" tabindex="-1" aria-label="Open" title="Open" onClick=${open}>⤢</button>`}
+    </li>`;
+  }, [event, isSelected, isHome, hasCameras]);
 }
-
-function note() {
-  const { similar, queue } = place();
-  if (similar) return "The events that look most like the first, nearest first. Select those that show the same, and name them together.";
-  if (!events.size) return queue ? "Nothing is waiting to be reviewed." : "There are no such events.";
-  return `${queue ? "The device was unsure of these, or had seen nothing like them. " : ""}Select events to confirm or correct them.`;
-}
-
-function newCard(event) {
-  const card = copyOf("event");
-  const button = card.firstElementChild;
-  if (event.has_picture) button.querySelector("img").src = address(`events/${event.id}/picture.jpg`);
-  button.onclick = ({ shiftKey }) => toggle(button, shiftKey);
-  drawCard(button, event);
-  return card;
-}
-
-function drawCard(button, event) {
-  events.set(button, event);
-  const { label, taught_label: taught, suggestion, reason, confidence } = event;
-  const isSuggested = suggestion && suggestion.label !== label;
-  const decided = label ?? reason;
-  let remark = label ? `${percent(confidence)} sure` : event.top[0] ? `perhaps ${event.top[0].label}` : "";
-  if (isSuggested) remark = `now looks like ${suggestion.label}`;
-  if (taught) remark = taught === label ? "✓ confirmed" : `✓ named; was ${decided}`;
-  button.dataset.tone = taught ? "good" : isSuggested || !label ? "wary" : "";
-  write(button.querySelector(".label"), taught ?? decided);
-  write(button.querySelector(".note"), remark);
-  write(button.querySelector(".when"), `${wallClock(event.at)} · ${event.camera}`);
-}
-
-/** With Shift, everything from the nearest selected event before it. */
-function toggle(button, withRange) {
-  const buttons = [...events.keys()];
-  const [to, state] = [buttons.indexOf(button), button.ariaPressed !== "true"];
-  const before = buttons.slice(0, to).findLastIndex((each) => each.ariaPressed === "true");
-  for (const each of buttons.slice(withRange && before >= 0 ? before : to, to + 1)) each.ariaPressed = state;
-  selectionChanged();
-}
-
-function selectAll(state) {
-  for (const button of events.keys()) button.ariaPressed = state;
-  selectionChanged();
-}
-
-function selectionChanged() {
-  offerNames(selected().map((button) => events.get(button)), afterNaming);
-}
-
-/** Named events stay where they are, so that nothing moves under a finger. */
-async function afterNaming(changed) {
-  const redraw = (fresh) => {
-    const byIds = new Map(fresh.map((event) => [event.id, event]));
-    for (const [button, { id }] of events) if (byIds.has(id)) drawCard(button, byIds.get(id));
-  };
-  const last = selected().at(-1);
-  redraw(changed);
-  selectAll(false);
-  (last?.parentElement.nextElementSibling?.firstElementChild ?? last)?.focus({ preventScroll: true });
-  const mine = ++request;
-  const page = await fetchPage(false, Math.max(events.size, 1)).catch(() => null); // for new suggestions
-  if (page && mine === request) [redraw(page.events), selectionChanged()];
-}
-
-function moveFocus(key) {
-  const buttons = [...events.keys()];
-  const columns = getComputedStyle(grid).gridTemplateColumns.split(" ").length;
-  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[key];
-  const at = buttons.indexOf(document.activeElement);
-  buttons[at < 0 ? 0 : at + step]?.focus();
-}
-
-addEventListener("keydown", (event) => {
-  const { target, key } = event;
-  if (byId("events-view").hidden || event.altKey) return;
-  if (key === "Escape") return selectAll(false);
-  if (target.matches("input, select") || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
-  if (key === "Enter" && target.matches("a, button") && !events.has(target)) return;
-  if (key.startsWith("Arrow")) moveFocus(key);
-  else if (key === "a") selectAll(true);
-  else if (!nameByKey(key, () => !selected().length && events.has(target) && toggle(target))) return;
-  event.preventDefault();
-});
-
-const choose = (choices) => go({ ...place(), view: "events", similar: "", ...choices });
-
-onChoice(byId("which"), (queue) => choose({ queue }));
-for (const key of ["day", "camera", "label"]) byId(key).onchange = () => choose({ [key]: byId(key).value });
-byId("filters").onsubmit = (event) => event.preventDefault();
-byId("select-all").onclick = () => selectAll(true);
-byId("deselect").onclick = () => selectAll(false);
-byId("refresh").onclick = showEvents;
-byId("more").onclick = () => load(true);
-byId("similar").onclick = () => choose({ similar: events.get(selected()[0]).id });

@@ -1,141 +1,119 @@
 // The Live view: one camera's picture, its latest events, and what the device has learnt of it.
 
-import { PATIENCE_MS, address, ask, go, repeat } from "./api.js";
-import { showAreas } from "./areas.js";
-import { byId, children, copyOf, counted, drawBars, duration, make, onChoice, percent, press, write } from "./elements.js";
-import { drawHistory, drawPrior } from "./prior.js";
+import { address, eventPath, useAnswer } from "./api.js";
+import { Bars, Choice, Link, html } from "./controls.js";
+import { Picture } from "./picture.js";
+import { NO_FILTER, go, withLabel } from "./place.js";
+import { Prior } from "./prior.js";
+import { state } from "./store.js";
+import { DAY_MS, counted, duration, later, nameOf, percent, provenance, sum, toMinute } from "./words.js";
 
-const CHARTS_EVERY_MS = 3000;
-const PICTURE_EVERY_MS = 80;
-const CAPTION_S = 5; // how long a decision stays on the picture
-const ENOUGH_DECISIONS = 30; // before these, the estimate is mostly the flat one that it started from
+const RECENT_EVENTS = 12;
+const CAPTION_S = 5; // A decision stays on the picture for this long.
 const TODAY_CLASSES = 6;
-const MEANINGS = {
-  off: "Adaptation is off, so each picture is decided by itself.",
-  "warming up": "Not enough seen yet. The device is still learning how common each class is here.",
-  adapting: "The device estimates how common each class is here, and close calls go to the commoner one.",
-  "backed off": "The picture seems worse than usual, so this estimate counts for less.",
-};
 
-let camera = null; // the status of the one on show
-let span = "10m";
-
-export async function drawLive(status, shown) {
-  const before = camera?.name;
-  camera = shown;
-  if (camera.name !== before) {
-    showPicture(false);
-    await Promise.allSettled([updateCharts(), showAreas(camera.name, status.keeps_history)]);
-  }
-  drawCameras(status.cameras);
-  drawFigures(status.lost);
-  drawDecision(camera.recent[0]);
-  drawTracker(camera.tracker);
-  drawPrior(camera.prior);
-  drawVisits(camera.recent);
+/** The alert lies below the picture or beside it, so that it never moves what is being drawn on. */
+export function Live({ camera, tone, alert }) {
+  const { cameras, lost } = state.status;
+  const events = useRecentEvents(camera);
+  const [latest] = camera.recent;
+  const caption = latest?.age_s <= CAPTION_S && `${latest.label ?? latest.reason} · ${percent(latest.confidence)}`;
+  const figures = {
+    "Frames a second": camera.frames_per_s.toFixed(1),
+    "Frames dropped": camera.dropped,
+    "Events this run": camera.events,
+    "Changed by the site": camera.changed,
+    "Without a label": camera.rejected,
+    "Not delivered": sum(Object.values(lost)),
+  };
+  const options = cameras.map(({ name, connected }) => [name, connected ? name : html`<s>${name}</s>`]);
+  return html`<main id="live-view" class=${tone === "bad" ? "stale" : ""}>
+    ${cameras.length > 1 && html`
+      <${Choice} id="cameras" name="Cameras" options=${options} chosen=${camera.name} choose=${(name) => go({ camera: name })} />`}
+    <div class="column">
+      <section id="view" class="card">
+        <${Picture} key=${camera.name} camera=${camera.name} isLive=${tone === "good"} caption=${caption} />
+        <dl class="figures">
+          ${Object.entries(figures).map(([term, value]) => html`<div><dt>${term}</dt><dd>${value.toLocaleString()}</dd></div>`)}
+        </dl>
+      </section>
+      <${Recent} camera=${camera.name} events=${events} />
+    </div>
+    <div class="column">
+      ${alert}
+      <${Decision} event=${events[0]} />
+      <${Today} camera=${camera.name} />
+      <${Prior} camera=${camera} />
+    </div>
+  </main>`;
 }
 
-async function updateCharts() {
-  if (!camera || byId("live-view").hidden) return;
-  drawHistory(await ask("history", { camera: camera.name, span }));
-  const { labels } = await ask("counts", { camera: camera.name, since: "today" });
-  const row = ({ label, count }) => ({ label: label ?? "no label", size: count, figure: count.toLocaleString() });
-  drawBars(byId("today-bars"), labels.slice(0, TODAY_CLASSES).map(row));
-  write(byId("today-total"), counted(labels.reduce((sum, { count }) => sum + count, 0), "event"));
+/** This run's events come at once. The history adds their best labels, and the events of earlier runs. */
+function useRecentEvents({ name, recent }) {
+  const known = useAnswer("events", { camera: name, limit: 2 * RECENT_EVENTS, counted: 1 }).answer?.events ?? [];
+  const stored = new Map(known.map((event) => [event.id, event]));
+  const asDecided = ({ label, confidence }) => ({ best_label: label, best_by: label && "model", best_confidence: confidence });
+  const own = recent.map((event) => ({ ...event, ...asDecided(event), ...stored.get(event.id) }));
+  return [...own, ...known.filter(({ id }) => !recent.some((event) => event.id === id))].slice(0, RECENT_EVENTS);
 }
 
-async function updatePicture() {
-  if (byId("live-view").hidden) return;
-  if (!camera?.frames || (document.body.classList.contains("stale") && !byId("screen").hidden)) return;
-  const [{ name }, picture] = [camera, byId("picture")];
-  await new Promise((done, fail) => {
-    Object.assign(picture, { onload: done, onerror: fail });
-    picture.src = address("picture.jpg", { camera: name, boxes: 1, at: Date.now() });
-    setTimeout(fail, PATIENCE_MS);
-  });
-  byId("screen").style.setProperty("--aspect", picture.naturalWidth / picture.naturalHeight);
-  showPicture(name === camera.name);
-}
-
-function showPicture(shown) {
-  byId("screen").hidden = !shown;
-  byId("no-picture").hidden = shown;
-}
-
-function drawCameras(cameras) {
-  byId("cameras").hidden = cameras.length < 2;
-  children(byId("cameras"), cameras.length, () => make("button")).forEach((button, at) => {
-    const { name, connected } = cameras[at];
-    write(button, name);
-    button.setAttribute("aria-pressed", name === camera.name);
-    button.classList.toggle("absent", !connected);
-    button.onclick = () => go({ camera: name });
-  });
-  const [left, top, right, bottom] = camera.region;
-  byId("region").style.inset = [top, 1 - right, 1 - bottom, left].map((part) => `${100 * part}%`).join(" ");
-  byId("region").hidden = right - left === 1 && bottom - top === 1;
-}
-
-function drawFigures(lost) {
-  write(byId("rate"), camera.frames_per_s.toFixed(1));
-  for (const count of ["dropped", "events", "changed", "rejected"]) {
-    write(byId(count), camera[count].toLocaleString());
-  }
-  write(byId("lost"), Object.values(lost).reduce((sum, count) => sum + count, 0).toLocaleString());
-}
-
+const when = (event) => (event.age_s === undefined ? toMinute(event.at) : `${duration(event.age_s)} ago`);
 const wasChanged = (event) => event.index !== null && event.index !== event.raw_index;
 
 function verdict(event) {
+  if (!event) return "Nothing has come by yet.";
+  if (event.best_by === "person" || event.best_by === "suggestion") return `Now ${event.best_label}: ${provenance(event).text}.`;
   const sure = percent(event.confidence);
   if (event.reason === "unknown") return "It is unlike anything that the device knows. Name it under Events.";
-  if (event.index === null) return `The best guess, ${event.top[0].label}, was only ${sure} sure.`;
+  if (event.reason === "retired") return "It looks like a class that has been retired.";
+  if (event.index === null) return `The best guess, ${event.top[0]?.label}, was only ${sure} sure.`;
   return `${sure} sure. ${wasChanged(event) ? "Knowing this site changed the decision." : "Both agree."}`;
 }
 
-function drawDecision(event) {
-  const label = event ? (event.label ?? event.reason) : "–";
-  write(byId("raw"), event?.raw_label ?? "–");
-  write(byId("adapted"), label);
-  write(byId("verdict"), event ? verdict(event) : "Nothing has come by yet.");
-  write(byId("decided"), event ? `${duration(event.age_s)} ago` : "");
-  write(byId("caption"), event ? `${label} · ${percent(event.confidence)}` : "");
-  byId("caption").hidden = !event || event.age_s > CAPTION_S;
-  byId("outcome").classList.toggle("changed", Boolean(event && wasChanged(event)));
+function Decision({ event }) {
+  return html`<section id="decision" class="card">
+    <h2>Latest decision <span class="quiet">${event && when(event)}</span></h2>
+    <div class="pair">
+      <div><h3>From the picture alone</h3><bdi id="raw">${event?.raw_label ?? "–"}</bdi></div>
+      <div class=${event && wasChanged(event) ? "changed" : ""}>
+        <h3>Knowing this site</h3><bdi id="adapted">${event ? (event.label ?? event.reason) : "–"}</bdi>
+      </div>
+    </div>
+    <p id="verdict" class="quiet">${verdict(event)}</p>
+  </section>`;
 }
 
-function drawTracker({ state, memory, trust, decisions }) {
-  const shown = state !== "off" && decisions < ENOUGH_DECISIONS ? "warming up" : state;
-  const isKnown = shown === "adapting" || shown === "backed off";
-  const rests = isKnown ? ` It rests on about the last ${counted(Math.round(memory), "event")}.` : "";
-  write(byId("state"), shown);
-  byId("state").dataset.tone = { adapting: "good", "backed off": "wary" }[shown] ?? "";
-  write(byId("meaning"), MEANINGS[shown] + rests);
-  write(byId("trust"), percent(trust));
-  byId("estimate").hidden = !isKnown;
+function Today({ camera }) {
+  const { today } = state.status;
+  const filter = { camera, since: today, until: later(today, DAY_MS) };
+  const { answer } = useAnswer("counts", filter);
+  const rows = answer?.labels.slice(0, TODAY_CLASSES).map(({ label, count }) => ({
+    label: nameOf(label),
+    size: count,
+    figure: count.toLocaleString(),
+    to: { ...NO_FILTER, ...filter, ...withLabel(label), view: "events" },
+  }));
+  return html`<section id="today" class="card">
+    <h2>Today ${answer && html`<${Link} to=${{ ...NO_FILTER, ...filter, view: "counts" }}>${counted(answer.total, "event")}<//>`}</h2>
+    <${Bars} rows=${rows ?? []} />
+  </section>`;
 }
 
-function drawVisits(events) {
-  const list = byId("visits");
-  const drawn = new Map([...list.children].map((item) => [item.dataset.id, item]));
-  const items = events.map((event) => drawn.get(event.id) ?? newVisit(event));
-  items.forEach((item, at) => write(item.querySelector(".age"), `${duration(events[at].age_s)} ago`));
-  if (items[0] !== list.firstElementChild) list.replaceChildren(...items);
+function Recent({ camera, events }) {
+  const all = { ...NO_FILTER, view: "events", camera };
+  const picture = ({ id, age_s }) =>
+    age_s === undefined ? address(eventPath(id, "/picture.jpg")) : address("thumbnail.jpg", { camera, id });
+  return html`<section id="recent" class="card">
+    <h2>Recent events <${Link} to=${all}>See all, and correct them<//></h2>
+    <ol id="visits">
+      ${events.map((event) => html`<li key=${event.id} data-tone=${provenance(event).tone}>
+        <${Link} to=${{ ...all, event: event.id }}>
+          <img alt="" src=${picture(event)} />
+          <bdi class="label">${nameOf(event.best_label)}</bdi>
+          <bdi class="note">${provenance(event).text}</bdi>
+          <span class="note">${when(event)}</span>
+        <//>
+      </li>`)}
+    </ol>
+  </section>`;
 }
-
-function newVisit(event) {
-  const item = copyOf("visit");
-  item.dataset.id = event.id;
-  item.classList.toggle("changed", wasChanged(event));
-  item.querySelector("img").src = address("thumbnail.jpg", { camera: event.camera, id: event.id });
-  write(item.querySelector(".label"), event.label ?? event.reason);
-  write(item.querySelector(".raw"), wasChanged(event) ? `not ${event.raw_label}` : event.label ? percent(event.confidence) : "");
-  return item;
-}
-
-onChoice(byId("spans"), (chosen) => {
-  press(byId("spans"), (span = chosen));
-  updateCharts().catch(console.warn);
-});
-repeat(updateCharts, CHARTS_EVERY_MS);
-repeat(updatePicture, PICTURE_EVERY_MS);

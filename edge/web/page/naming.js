@@ -1,99 +1,144 @@
-// The bar that names the selected events, and undoes that.
+// Naming events, and undoing that. A change takes its events at the moment when it is asked for, and
+// says which names it replaces, so that the device can refuse it if they have changed.
 
-import { ask } from "./api.js";
-import { byId, counted, make, write } from "./elements.js";
+import { GONE, STALE, eventPath, inTurn, write } from "./api.js";
+import { agrees } from "./controls.js";
+import { deselect, list, move, moveTo, reread, rereadOnShow, shown, withName } from "./lists.js";
+import { filterOf, openEvent } from "./place.js";
+import { stepsOf } from "./steps.js";
+import { focus, state, update } from "./store.js";
+import { counted } from "./words.js";
 
-const NOTHING = "nothing of interest";
-const CHOICES = 6;
-const KEYS = { Enter: "confirm", x: "nothing", Delete: "unname", s: "similar" };
+export const CONFIRM = Symbol("each event's own best label");
+export const steps = stepsOf("namings");
 
-let [selection, onNamed] = [[], null];
-let recent = []; // the labels that have been taught, the latest first
-let working = Promise.resolve(); // names are sent in the order in which they were given
-const undoable = []; // each step is the events' ids with the names that they had before
-
-const likeliest = (event) => event.taught_label ?? event.suggestion?.label ?? event.label ?? event.top[0]?.label;
-
-export function setKnownNames({ taught, classes }) {
-  recent = [...new Set([...recent, ...taught])];
-  byId("known").replaceChildren(...[...new Set([...taught, ...classes])].map((label) => new Option("", label)));
+/** The events that a change would now apply to. */
+export function targets() {
+  const ids = state.place.event ? [state.place.event] : [...list().selected];
+  return ids.map(shown).filter(Boolean);
 }
 
-export function offerNames(events, then) {
-  [selection, onNamed] = [events, then];
-  byId("naming").hidden = !events.length;
-  if (!events.length) return;
-  const likely = new Set(events.map(likeliest));
-  const only = likely.size === 1 ? [...likely][0] : null;
-  const guesses = events[0].top.map(({ label }) => label);
-  const others = [...new Set([...recent.slice(0, CHOICES / 2), ...likely, ...guesses, ...recent])];
-  const offered = others.filter((label) => label && label !== only && label !== NOTHING).slice(0, CHOICES);
-  write(byId("selected"), counted(events.length, "event"));
-  write(byId("confirm"), only ? `Confirm ${only}` : "Confirm each");
-  byId("confirm").hidden = likely.has(undefined);
-  byId("unname").hidden = !events.some((event) => event.taught_label);
-  byId("choices").replaceChildren(...offered.map((label) => Object.assign(make("button", label), { onclick: () => name(() => label) })));
-}
+export const selectedTotal = () => (!state.place.event && list().all ? list().all.total : targets().length);
 
-/** Whether the key is one of ours. With nothing selected, it acts on the event that has the focus. */
-export function nameByKey(key, selectFocused) {
-  if (key === "u" || key === "z") byId("undo").click();
-  else if (key in KEYS || /^[n1-6]$/.test(key)) {
-    selectFocused();
-    const button = key in KEYS ? byId(KEYS[key]) : byId("choices").children[key - 1];
-    if (key === "n") byId("name").focus();
-    else if (selection.length && !button?.hidden) button?.click();
-  } else return false;
-  return true;
-}
-
-function name(labelOf) {
-  const steps = selection.map((event) => ({ id: event.id, label: labelOf(event), before: event.taught_label }));
-  working = working.then(async () => {
-    const { changed, fault } = await send(steps);
-    if (changed.length) undoable.push(steps.slice(0, changed.length).map(({ id, before }) => ({ id, label: before })));
-    const labels = new Set(changed.map((event) => event.taught_label));
-    const [label] = labels;
-    if (labels.size === 1 && label) recent = [...new Set([label, ...recent])];
-    const what = counted(changed.length, "event");
-    say(fault ?? (labels.size > 1 ? `Confirmed ${what}.` : label ? `Named ${what} “${label}”.` : `Removed the name of ${what}.`));
-    if (changed.length) onNamed(changed);
-  });
-}
-
-async function send(steps) {
-  const changed = [];
-  try {
-    for (const { id, label } of steps) {
-      changed.push(await (label ? ask(`events/${id}/label`, {}, "PUT", { label }) : ask(`events/${id}/label`, {}, "DELETE")));
-    }
-  } catch ({ message }) {
-    return { changed, fault: `${counted(steps.length - changed.length, "event")} not changed. ${message}` };
+/** `label` is a name, CONFIRM, or null to remove names. */
+export function name(label) {
+  const events = targets();
+  if (list().all && !state.place.event) {
+    if (label !== null) nameAll(label, filterOf(state.place), list().all);
+  } else {
+    const names = events
+      .map((event) => ({ id: event.id, label: label === CONFIRM ? event.best_label : label, replaces: event.taught_label }))
+      .filter((each) => each.label || label === null);
+    if (!names.length) return;
+    // Names that were given before are replaced only one at a time, or after asking.
+    const isKept = (each) => events.length > 1 && label !== null && each.replaces && each.replaces !== each.label;
+    nameListed(label, names.filter((each) => !isKept(each)), names.filter(isKept));
   }
-  return { changed };
+  goOn(events);
 }
 
-function say(text) {
-  write(byId("done").firstElementChild, text);
-  byId("done").hidden = false;
-  byId("undo").hidden = !undoable.length;
+function goOn(named) {
+  const isWholeList = list().all || named.length === list().ids?.length;
+  if (!state.place.event) deselect();
+  if (isWholeList) return focus();
+  moveTo(named.at(-1).id);
+  move(1);
+  focus();
 }
 
-byId("undo").onclick = () => {
-  working = working.then(async () => {
-    if (!undoable.length) return;
-    const { changed, fault } = await send(undoable.at(-1));
-    if (!fault) undoable.pop();
-    say(fault ?? `Undone for ${counted(changed.length, "event")}.`);
-    onNamed(changed);
+function nameListed(label, names, kept = []) {
+  const unsent = new Map(names.map((each) => [each.id, each.label]));
+  update({ unsent: [...state.unsent, unsent] });
+  save(`the ${label === null ? "removal" : "naming"} of ${counted(names.length, "event")}`, async () => {
+    try {
+      const { step, sent, refused } = await send(names);
+      for (const each of sent) state.events.set(each.id, withName(state.events.get(each.id), each.label));
+      const left = [...kept, ...refused];
+      const offer = left.length > 0 && { verb: "Replace", act: () => nameListed(label, left) };
+      report(label, { ...step, kept: left.length }, offer, refused.length > 0);
+    } finally {
+      update({ unsent: state.unsent.filter((each) => each !== unsent) });
+    }
   });
-};
-byId("confirm").onclick = () => name(likeliest);
-byId("nothing").onclick = () => name(() => NOTHING);
-byId("unname").onclick = () => name(() => null);
-byId("name-form").onsubmit = (event) => {
-  event.preventDefault();
-  const label = byId("name").value;
-  byId("name").value = "";
-  name(() => label);
-};
+}
+
+/** Events that have been named elsewhere are `refused`, each with the name that it has now. */
+async function send(names) {
+  const post = async (sent) => ({ step: await write("POST", "namings", { names: sent }), sent, refused: [] });
+  try {
+    return await post(names);
+  } catch (error) {
+    if (![STALE, GONE].includes(error.status)) throw error;
+  }
+  await reread(names.map(({ id }) => id));
+  const [free, refused] = [[], []];
+  for (const each of names.filter(({ id }) => state.events.get(id))) {
+    const present = state.events.get(each.id).taught_label;
+    ([null, each.replaces, each.label].includes(present) ? free : refused).push({ ...each, replaces: present });
+  }
+  return { ...(await post(free)), refused };
+}
+
+function nameAll(label, filter, { total, through }) {
+  const body = { total, through, ...(label === CONFIRM ? { confirm: true } : { label }) };
+  save(`the naming of ${counted(total, "event")}`, async () => {
+    const step = await write("POST", "namings", body, filter);
+    await rereadOnShow().catch(console.warn);
+    report(label, step);
+  });
+}
+
+function report(label, { revision, changed, kept }, offer, isSurprise) {
+  const events = counted(changed, "event");
+  let text = `Named ${events} “${String(label)}”.`;
+  if (label === CONFIRM) text = `Confirmed ${events}.`;
+  if (label === null) text = `Removed the name of ${events}.`;
+  if (revision) steps.add({ revision, text });
+  const done = changed ? text : "Nothing was changed.";
+  if (!isSurprise) return update({ said: { text: done + keptNames(kept), offer } });
+  update({ said: { text: done } });
+  fail(`Named elsewhere meanwhile:${keptNames(kept)}`, offer);
+}
+
+function keptNames(count) {
+  if (!count) return "";
+  return count === 1 ? " 1 event keeps the name that it has." : ` ${counted(count, "event")} keep the names that they have.`;
+}
+
+/** `way` is "undo" or "redo". The device undoes a step with a further step, which can be undone in turn. */
+export function takeBack(way) {
+  save(`the ${way}`, async () => {
+    const step = steps.next(way);
+    if (!step) return update({ said: { text: `There is nothing to ${way}.` } });
+    const { revision, kept } = await write("POST", "namings/undo", { revision: step.revision }).catch((error) => {
+      if (error.status === STALE) steps.move(way, null);
+      throw error;
+    });
+    steps.move(way, revision && { revision, text: step.text });
+    await rereadOnShow().catch(console.warn);
+    update({ said: { text: `${way === "undo" ? "Undone" : "Redone"}: ${step.text}${keptNames(kept)}` } });
+  });
+}
+
+export async function erase(id) {
+  const question = "Delete this event, with its picture, its name and its count? This cannot be undone.";
+  if (!(await agrees(question, "Delete"))) return;
+  save("the deletion", async () => {
+    await write("DELETE", eventPath(id));
+    state.events.set(id, null);
+    update({ said: { text: "Deleted 1 event." } });
+    if (state.place.event === id) openEvent("");
+  });
+}
+
+/** A change that fails stays on show whatever is done next, and can be sent again if that may help. */
+function save(what, change) {
+  update({ said: { text: "Saving…" } });
+  inTurn(change).catch(({ message, status }) => {
+    const isPassing = !status || status >= 500;
+    update({ said: null });
+    fail(`Not saved: ${what}. ${message}`, isPassing && { verb: "Try again", act: () => save(what, change) });
+  });
+}
+
+const fail = (text, offer) => update({ failures: [...state.failures, { text, offer }] });
