@@ -46,7 +46,7 @@ class Site:
             raise InputError("Every class is listed as impossible.")
         if rules.goal not in get_args(Goal):
             raise InputError(f"The goal is guarded, accuracy or balanced, not {rules.goal!r}.")
-        self.balanced = rules.goal == "balanced"
+        self.goal = rules.goal
         self.thresholds = dict(rules.thresholds)
         class_indices(list(self.thresholds), num_classes, "Classes with a threshold")
         if not all(0 <= x <= 1 for x in numbers([*self.thresholds.values()], "The thresholds")):
@@ -68,7 +68,9 @@ class Site:
 
     def enforce(self, shift: np.ndarray) -> np.ndarray:
         """`shift`, changed for the goal and for the impossible classes."""
-        if self.balanced:  # the prior only plays down the classes that are absent, or nearly
+        if (
+            self.goal == "balanced"
+        ):  # the prior only plays down the classes that are absent, or nearly
             applied = self.allowed(self.training_prior * np.exp(shift - shift.max()))
             shift = self.shift(np.minimum(applied, PRESENT_SHARE))
         shift = shift.copy()

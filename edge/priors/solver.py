@@ -1,7 +1,7 @@
 """The mix v that best explains a histogram c: minimise ‖Hv − c‖² with v ≥ 0 and Σv = 1.
 
 A site sees few of a model's classes, so OSQP is set up over a working set of them. The gradient
-over all classes then shows whether any other belongs in the answer. docs/solver.md says more.
+over all classes then shows whether any other belongs in the answer. docs/method.md says more.
 """
 
 import ctypes
@@ -9,6 +9,7 @@ import math
 import os
 import signal
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import osqp
@@ -21,6 +22,8 @@ from edge.core.errors import RunError
 # whatever the warm start. Elsewhere it moves a share by about a millionth.
 RIDGE = 1e-6
 TOLERANCE = 1e-12  # warm and cold answers differ by about TOLERANCE / RIDGE at the worst
+# An answer that is only one estimate among several may be rougher, and is then found sooner.
+SMALL_RIDGE, SMALL_TOLERANCE = 1e-3, 1e-8
 ACCEPTED_GAP = 1e-7  # how far above the best objective an answer may provably be
 MAX_ITERATIONS = 20_000  # a well-measured H needs a few hundred, and a singular one thousands
 EVEN_RHO = 0.25  # the quickest step size when every class has a share
@@ -136,24 +139,9 @@ class _WorkingSet:
     def __init__(self, confusion: sparse.spmatrix, classes: np.ndarray, start: np.ndarray) -> None:
         self.classes = classes
         columns, size = confusion[:, classes], len(classes)
-        identity = sparse.identity(size, format="csc")
+        quadratic = columns.T @ columns + RIDGE * sparse.identity(size)
         self._rho = _best_rho(start[classes])
-        self._osqp = osqp.OSQP(algebra="builtin")
-        self._osqp.setup(
-            P=sparse.triu(columns.T @ columns + RIDGE * identity, format="csc"),
-            q=np.zeros(size),
-            A=sparse.vstack([sparse.csc_matrix(np.ones(size)), identity], format="csc"),
-            l=np.r_[1.0, np.zeros(size)],
-            u=np.r_[1.0, np.full(size, np.inf)],
-            verbose=False,
-            eps_abs=TOLERANCE,
-            eps_rel=0.0,
-            max_iter=MAX_ITERATIONS,
-            scaling=0,  # shares and H are already of one scale
-            rho=self._rho,
-            adaptive_rho_interval=OWN_RHO_ITERATIONS,
-            sigma=RIDGE / 1_000,  # or OSQP's own damping would outweigh the ridge
-        )
+        self._osqp = _over_mixes(sparse.triu(quadratic, format="csc"), TOLERANCE, self._rho)
         self._osqp.warm_start(x=start[classes])
 
     def is_too_roomy(self, mix: np.ndarray) -> bool:
@@ -163,12 +151,7 @@ class _WorkingSet:
     def solve(self, linear: np.ndarray) -> np.ndarray:
         """The best mix of these classes, with a zero for each of the others."""
         self._osqp.update(q=linear[self.classes])
-        with _osqp_running:
-            result = self._osqp.solve(raise_error=False)
-            interrupted = result.info.status == "interrupted" or _osqp_saw_interrupt()
-        if interrupted:
-            os.kill(os.getpid(), signal.SIGINT)  # hand Ctrl-C on to the handler it was meant for
-            return self.solve(linear)
+        result = _run(self._osqp)
         mix = np.zeros(len(linear))
         mix[self.classes] = np.maximum(result.x, 0.0)
         rho = _best_rho(mix[self.classes])
@@ -176,6 +159,69 @@ class _WorkingSet:
             self._osqp.update_settings(rho=rho)
             self._rho = rho
         return mix / mix.sum()
+
+
+class SmallSolver:
+    """Solves for a small, dense H that changes with the histogram, from one thread at a time.
+
+    >>> SmallSolver(2).solve(np.array([[0.9, 0.3], [0.1, 0.7]]), np.array([0.75, 0.25])).round(4)
+    array([0.75, 0.25])
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._osqp: osqp.OSQP | None = None
+        self._columns, self._rows = np.tril_indices(size)  # This is P's upper half, by columns.
+
+    def solve(self, confusion: np.ndarray, histogram: np.ndarray) -> np.ndarray:
+        """The best mix. It does not depend on earlier solves, beyond the tolerance."""
+        if self._osqp is None:
+            self._osqp = self._set_up()
+        quadratic = np.einsum("ij,ik->jk", confusion, confusion) + SMALL_RIDGE * np.eye(self._size)
+        linear = -(histogram @ confusion + SMALL_RIDGE * histogram)
+        self._osqp.update(Px=quadratic[self._rows, self._columns], q=linear)
+        result = _run(self._osqp)
+        if not result.info.status.startswith("solved"):
+            self._osqp = None
+            raise SolveError(f"The solver stopped with the status {result.info.status!r}.")
+        mix = np.maximum(result.x, 0.0)
+        return mix / mix.sum()
+
+    def _set_up(self) -> osqp.OSQP:
+        pattern = sparse.csc_matrix(np.triu(np.ones((self._size, self._size))))
+        return _over_mixes(pattern, SMALL_TOLERANCE, EVEN_RHO)
+
+
+def _over_mixes(quadratic: sparse.csc_matrix, tolerance: float, rho: float) -> osqp.OSQP:
+    """OSQP, set up for shares that sum to 1. `quadratic` is the upper half of P."""
+    size = quadratic.shape[0]
+    solver = osqp.OSQP(algebra="builtin")
+    solver.setup(
+        P=quadratic,
+        q=np.zeros(size),
+        A=sparse.vstack([sparse.csc_matrix(np.ones(size)), sparse.identity(size)], format="csc"),
+        l=np.r_[1.0, np.zeros(size)],
+        u=np.r_[1.0, np.full(size, np.inf)],
+        verbose=False,
+        eps_abs=tolerance,
+        eps_rel=0.0,
+        max_iter=MAX_ITERATIONS,
+        scaling=0,  # Shares and H are already of one scale.
+        rho=rho,
+        adaptive_rho_interval=OWN_RHO_ITERATIONS,
+        sigma=RIDGE / 1_000,  # Otherwise OSQP's own damping would outweigh the ridge.
+    )
+    return solver
+
+
+def _run(solver: osqp.OSQP) -> SimpleNamespace:
+    """Solve, and hand any Ctrl-C on to the handler that it was meant for."""
+    while True:
+        with _osqp_running:
+            result = solver.solve(raise_error=False)
+            if result.info.status != "interrupted" and not _osqp_saw_interrupt():
+                return result
+        os.kill(os.getpid(), signal.SIGINT)
 
 
 def _best_rho(mix: np.ndarray) -> float:

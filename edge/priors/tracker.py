@@ -193,7 +193,7 @@ class PriorTracker:
         With `time_s`, the saved stream ends at that moment, as after a restart on another clock.
         If the classes have changed, `sources` gives each one's saved index, or −1 if it is new.
         """
-        saved = SavedTracker(arrays, FORMAT_VERSION, arrays.get("sources", sources))
+        saved = SavedTracker(arrays, FORMAT_VERSION, sources)
         if saved.num_classes != self.num_classes:
             raise InputError(
                 f"The tracker's state has {saved.num_classes} classes, not {self.num_classes}."

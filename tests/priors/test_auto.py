@@ -108,16 +108,57 @@ def test_a_class_that_passes_for_an_unphotographed_one_gets_its_count_back(model
     photos = np.repeat(SITE, 300)
     tracker = PriorTracker(K, Calibration.fit(scores(photos), photos))
     decide(tracker, scores(np.resize(SITE, 600)))
-    assert tracker.prior[0] > 1.5 * tracker.prior[40]
+    assert tracker.prior[0] > 2 * tracker.prior[40]
 
 
-def test_the_solvers_answer_is_among_its_estimates(model, calibration):
-    logits = model.stream(200, SITE)[0]
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_the_solvers_answer_is_among_its_estimates(model, calibration, calibrated):
+    logits, calibration = model.stream(200, SITE)[0], calibration if calibrated else None
     solving, not_solving = (PriorTracker(K, calibration, solve_every=n) for n in (20, 1_000))
     decide(solving, logits)
     decide(not_solving, logits)
     assert (solving.status.solves, not_solving.status.solves) == (10, 0)
     assert not np.array_equal(solving.prior, not_solving.prior)
+
+
+def test_with_no_calibration_the_solver_finds_the_site_better_than_counting(model):
+    logits = model.stream(600, SITE)[0]
+    tracker = PriorTracker(K)
+    decide(tracker, logits)
+    counted = np.isin(logits.argmax(axis=1), SITE).mean()
+    assert tracker.to_arrays()["solution"][SITE].sum() > counted + 0.05
+
+
+@pytest.mark.parametrize(
+    ("weights", "name"),
+    [
+        ([8, 0, 0, 1, 1], "counts"),
+        ([3, 2, 2, 2, 1], "present classes"),
+        ([1, 1, 1, 1, 6], "solver"),
+    ],
+)
+def test_the_status_names_the_estimate_with_the_most_weight(model, weights, name):
+    tracker = PriorTracker(K)
+    assert tracker.status.estimate == "training prior"
+    decide(tracker, model.stream(100, SITE)[0])
+    tracker.restore(tracker.to_arrays() | {"shape_weights": np.divide(weights, 10)})
+    assert tracker.status.estimate == name
+
+
+def test_a_steady_mix_is_learnt_in_batches_and_a_change_is_not_kept_waiting(model, calibration):
+    tracker = PriorTracker(K, calibration)
+
+    def changes(logits):
+        count = 0
+        for row in logits:
+            before = tracker.log_prior
+            tracker.observe(row)
+            count += tracker.log_prior is not before
+        return count
+
+    changes(model.stream(500, SITE)[0])
+    assert changes(model.stream(500, SITE)[0]) < 50
+    assert changes(model.logits(np.resize(OTHER_SITE, 12), separation=4)) >= 5
 
 
 def test_a_wrong_start_is_dropped_within_a_few_decisions(model, calibration):

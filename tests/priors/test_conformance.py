@@ -248,6 +248,21 @@ def test_a_changed_method_and_window_keep_what_fits(method, new_method, model):
     assert 30 < new.status.memory <= 100
 
 
+@adapting_methods
+def test_what_was_learnt_follows_the_classes_to_a_changed_list(method, model):
+    old = make(method)
+    decide(old, model.stream(333, SITE)[0])
+    sources = [
+        -1,
+        *reversed(range(1, K - 1)),
+    ]  # One class is new, and the first and last have gone.
+    new = PriorTracker(K - 1, Simulator(K - 1).calibration(), method)
+    new.restore(through_a_file(old.to_arrays()), sources=sources)
+    for _ in range(2):
+        assert set(np.argsort(new.prior)[-2:]) == {sources.index(1), sources.index(2)}
+        decide(new, Simulator(K - 1).stream(25)[0])
+
+
 @every_method
 def test_damaged_state_is_refused_whole_or_is_harmless(method, model):
     logits = model.stream(50, SITE)[0]

@@ -53,6 +53,70 @@ def test_a_settled_mix_outlasts_a_run_of_unknown_things(model):
     assert tracker.prior[:5].sum() > 0.8
 
 
+@pytest.mark.parametrize(("gap_s", "noise"), [(1 / 30, 0.0), (1 / 30, 0.7), (1.0, 0.3)])
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_an_object_that_lingers_does_not_bias_the_next(model, gap_s, noise, calibrated):
+    objects, labels = model.stream(100)
+    frames = np.repeat(objects, 15, axis=0) + model.rng.normal(0, noise, (1_500, K))
+    tracker = PriorTracker(K, model.calibration() if calibrated else None)
+    arrivals = [tracker.step(row, gap_s * number) for number, row in enumerate(frames)][::15]
+    adapted, raw = np.sum(labels == np.array([(d.index, d.raw_index) for d in arrivals]).T, axis=1)
+    assert adapted >= raw - 1
+    assert tracker.status.decisions == 1_500
+    assert 80 < len(tracker.to_arrays()["window_classes"]) < 120
+
+
+@pytest.mark.parametrize("gap_s", [0, 1 / 30, 1])
+def test_separate_photos_are_counted_however_fast_they_come(model, gap_s):
+    tracker = PriorTracker(K)
+    for number, row in enumerate(model.stream(200, range(5))[0]):
+        tracker.observe(row, gap_s * number)
+    assert len(tracker.to_arrays()["window_classes"]) == 200
+
+
+@pytest.mark.parametrize("photographed", [[], range(10), range(K)])
+def test_errors_that_blur_piles_on_a_few_classes_are_no_shift(model, photographed):
+    photos = np.repeat(photographed, 10).astype(int)
+    calibration = Calibration.fit(model.logits(photos), photos) if len(photos) else None
+    labels = model.rng.integers(K, size=800)
+    clarity = model.rng.uniform(0.2, 1.2, (800, 1))  # Blur leaves some pictures almost unharmed.
+    logits = clarity * model.logits(labels) + 5 * (1.2 - clarity) * (np.arange(K) < 3)
+    tracker = PriorTracker(K, calibration)
+    decide(tracker, logits[:100])  # Fewer pictures cannot show that the shift is faked.
+    assert gain(tracker, logits[100:], labels[100:]) >= -0.5
+    assert tracker.status.state == "backed off"
+
+
+@pytest.mark.parametrize(("classes", "share"), [(2, 0.03), (2, 0.002), (K, 0.04)])
+def test_a_rare_class_keeps_most_of_its_recall_unless_only_accuracy_is_wanted(classes, share):
+    model = Simulator(classes, separation=1.8 if classes == 2 else 3)
+    calibration = model.calibration(100)
+
+    def scores(labels):
+        """In a larger model, the rare class 0 looks like class 1 and like no other."""
+        logits = model.logits(labels)
+        logits[:, :2] = Simulator(2, 1.8, model.rng.integers(2**32)).logits(labels)
+        logits[:, 2:] -= 10
+        return logits
+
+    stream = scores(model.rng.choice(2, 1_000, p=[share, 1 - share]))
+    rare, common = (scores(np.full(2_000, label)) for label in (0, 1))
+
+    def recalls(tracker):
+        decide(tracker, stream)
+        return [
+            np.mean((x * tracker.inverse_temperature + tracker.log_prior).argmax(axis=1) == label)
+            for label, x in enumerate((rare, common))
+        ]
+
+    raw = recalls(PriorTracker(classes, calibration, "none"))
+    guarded = recalls(PriorTracker(classes, calibration))
+    alone = recalls(PriorTracker(classes, calibration, rules=ClassRules(goal="accuracy")))
+    assert alone[0] < 0.6 * raw[0]
+    assert guarded[0] > 0.7 * raw[0]
+    assert guarded[1] - raw[1] > 0.5 * (alone[1] - raw[1])
+
+
 @pytest.mark.slow
 def test_the_balanced_goal_keeps_the_rare_one_of_two_classes():
     model = Simulator(2, separation=1.5)

@@ -6,12 +6,12 @@ import tracemalloc
 import cvxpy
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
 from edge.priors import estimators, solver
-from edge.priors.solver import QpSolver, SolveError
+from edge.priors.solver import QpSolver, SmallSolver, SolveError
 
 
 def measured_confusion(rng, classes, photos=20, accuracy=0.7):
@@ -165,5 +165,16 @@ def test_every_ctrl_c_during_a_solve_reaches_the_program():
     subprocess.run([sys.executable, "-c", INTERRUPTED], check=True, timeout=120)
 
 
+@settings(max_examples=20)
+@given(st.integers(0, 2**32), st.integers(2, 30))
+def test_the_small_solver_follows_a_changing_h(seed, classes):
+    rng, small = np.random.default_rng(seed), SmallSolver(classes)
+    for _ in range(2):
+        confusion = 0.7 * np.eye(classes) + 0.3 * rng.dirichlet(np.ones(classes), classes).T
+        histogram = rng.dirichlet(np.full(classes, 0.3))
+        exact = QpSolver(sparse.csc_matrix(confusion)).solve(histogram)
+        assert small.solve(confusion, histogram) == pytest.approx(exact, abs=1e-3)
+
+
 def test_the_example():
-    assert doctest.testmod(solver) == (0, 2)
+    assert doctest.testmod(solver) == (0, 3)

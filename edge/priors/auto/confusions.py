@@ -10,15 +10,31 @@ from scipy import sparse
 
 from edge.priors.calibration import Calibration
 
+LEAST_CREDIT = 0.4  # The solver's answer lags, so a lookalike that really comes can still win.
 
-def unphotographed_confusions(calibration: Calibration | None) -> sparse.csr_array | None:
-    """The matrix that takes the model's likelihoods to the site's, or None if they are the same."""
-    if calibration is None:
-        return None
-    cells = calibration.confusion.tocoo()
-    strays = (calibration.photos_per_class[cells.row] == 0) & (cells.row != cells.col)
-    if not strays.any():
-        return None
-    # Every other photo of a class looks like that class.
-    looks_like = np.where(strays, cells.row, cells.col)
-    return sparse.csr_array((cells.data, (cells.col, looks_like)), shape=cells.shape)
+
+class Lookalikes:
+    """The classes that have no photos, and for which other classes' photos were taken."""
+
+    def __init__(self, calibration: Calibration | None) -> None:
+        self._classes, self._matrix = np.zeros(0, int), None
+        if calibration is None:
+            return
+        cells = calibration.confusion.tocoo()
+        strays = (calibration.photos_per_class[cells.row] == 0) & (cells.row != cells.col)
+        if strays.any():
+            self._classes = np.unique(cells.row[strays])
+            # Every other photo of a class looks like that class.
+            looks_like = np.where(strays, cells.row, cells.col)
+            self._matrix = sparse.csr_array((cells.data, (cells.col, looks_like)), cells.shape)
+
+    def at_site(self, likelihoods: np.ndarray) -> np.ndarray:
+        """The model's likelihoods, a row for each picture, as they are for the site's classes."""
+        if self._matrix is None:
+            return likelihoods
+        return np.ascontiguousarray((self._matrix @ likelihoods.T).T)
+
+    def discount(self, boosts: np.ndarray, solved: np.ndarray, decided: np.ndarray) -> None:
+        """Scale each one's boost to the part of its decisions that the solver credits to it."""
+        classes = self._classes[decided[self._classes] > 0]
+        boosts[classes] *= np.clip(solved[classes] / decided[classes], LEAST_CREDIT, 1)

@@ -16,12 +16,12 @@ from edge.priors.window import Window
 
 # From a site of one class to a long tail. The last outweighs any window: "nothing has shifted".
 PSEUDO_COUNTS = np.array([1.0, 8.0, 64.0, 1e12])
-SHARE = 0.01  # a mix may last as little as 100 decisions
+SHARE = 0.01  # A mix may last as little as 100 decisions.
 # A mix that has held for long is quick to return (Bousquet and Warmuth 2002). The longest run gets
 # up to this share too: after a picture that is no evidence of change, and after one that is.
-RETURN_SHARES = (0.8, 0.1)
+RETURN_SHARES = (0.9, 0.15)
 # A mix has held for long after some hundred decisions. A few dozen clear pictures can end that.
-SETTLING_RATE, UNSETTLING_RATE = 0.005, 0.03
+SETTLING_RATE, UNSETTLING_RATE = 0.005, 0.02
 
 # A block's row: its candidates' weights, sums of the signs that `Shrinkage` reads, and counts.
 WEIGHTS, SIGNS, COUNTS = slice(0, 4), slice(4, 6), slice(6, None)
@@ -36,9 +36,9 @@ class RunLengths:
     def __init__(self, window: Window, site: Site) -> None:
         self._window, self._site = window, site
         self._blocks = self._no_blocks()
-        self._reach = 0.0  # 1 if the memory reaches back over half of the window
-        self._settled = 0.0  # the recent mean of that
-        self._returning = 0.0  # the share for the longest run
+        self._reach = 0.0  # This is 1 if there is a shift, and it has held for half of the window.
+        self.settled = 0.0  # This is the recent mean of that.
+        self._returning = 0.0  # This share goes to the longest run.
         if site.start is not None:
             row = self._blocks.append(START_DECISIONS)
             row[WEIGHTS][0], row[COUNTS] = 1, START_DECISIONS * site.start
@@ -55,7 +55,8 @@ class RunLengths:
         mix += (per_count @ PSEUDO_COUNTS).sum() * self._site.neutral
         memory = float(rows[:, WEIGHTS].sum(axis=1).cumsum() @ sizes)
         presence = weights.sum(axis=1).cumsum()
-        self._reach = min(2 * memory / sizes.sum(), 1.0)
+        shifted = float(rows[:, WEIGHTS][:, :-1].sum())
+        self._reach = min(2 * memory / sizes.sum(), 1.0) * shifted**0.5
         return mix / mix.sum(), memory, presence @ rows[:, SIGNS] / (presence @ sizes)
 
     def learn(
@@ -119,8 +120,13 @@ class RunLengths:
             "block_weights": rows[:, WEIGHTS].copy(),
             "block_signs": rows[:, SIGNS].copy(),
             "block_counts": rows[:, COUNTS].copy(),
-            "settled": np.array([self._settled, self._returning]),
+            "settled": np.array([self.settled, self._returning]),
         }
+
+    @staticmethod
+    def is_in(saved: SavedTracker) -> bool:
+        """Whether `auto` saved this state, and not another method."""
+        return "block_sizes" in saved
 
     def restore(self, saved: SavedTracker) -> None:
         sizes = saved.array("block_sizes", None, low=1)
@@ -130,8 +136,8 @@ class RunLengths:
         saved.require(not len(sizes) or np.isclose(weights.sum(), 1), "block_weights")
         counts[:, self._site.impossible] = 0
         if "settled" in saved:
-            self._settled, self._returning = saved.array("settled", 2, high=1).tolist()
-        if self._window.end:  # or else there is only a starting prior, and today's is the one
+            self.settled, self._returning = saved.array("settled", 2, high=1).tolist()
+        if self._window.end:  # Otherwise only a starting prior was saved, and today's holds.
             self._blocks = self._no_blocks()
             for size, row in zip(sizes, np.hstack([weights, signs, counts]), strict=True):
                 self._blocks.append(int(size))[:] = row
@@ -150,16 +156,14 @@ class RunLengths:
 
     def _settle(self, evidence: float) -> float:
         """Follow how long the mix has held. Returns the share that goes to the longest run."""
-        rate = SETTLING_RATE if self._reach > self._settled else UNSETTLING_RATE * evidence
-        self._settled += rate * (self._reach - self._settled)
+        rate = SETTLING_RATE if self._reach > self.settled else UNSETTLING_RATE * evidence
+        self.settled += rate * (self._reach - self.settled)
         most, least = RETURN_SHARES
-        return (most + evidence * (least - most)) * self._settled**4
+        return (most + evidence * (least - most)) * self.settled**4
 
     def _weights(self, returning: float) -> np.ndarray:
-        """With the share that returns to the longest run, as far as there is a shift at all."""
-        weights = self._blocks.rows[:, WEIGHTS]
-        returning *= (1 - weights[:, -1].sum()) ** 2
-        weights = weights * (1 - returning)
+        """The candidates' weights, with this share returned to the longest run."""
+        weights = self._blocks.rows[:, WEIGHTS] * (1 - returning)
         weights[:1, :2] += returning / 2
         return weights
 

@@ -12,7 +12,7 @@ from edge.priors.rules import Site
 
 # A class is present if its boost, v/π, is above this fraction of the typical picture's class's.
 THRESHOLDS = np.array([[1 / 8], [1 / 4], [1 / 2]])
-SHARE = 0.001  # a site changes its shape far less often than its classes
+SHARE = 0.001  # A site changes its shape far less often than its classes.
 COUNTED, PRESENT, SOLVED = 0, slice(1, -1), -1
 
 

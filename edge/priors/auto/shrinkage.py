@@ -9,20 +9,26 @@ import math
 
 import numpy as np
 
+from edge.priors.auto.recent import Recent
 from edge.priors.calibration import Calibration
 from edge.priors.rules import Site
 
-# Doubt for each nat of entropy above what the calibration photos had. Blur, darkness and noise
-# faked from 0.3 to 1.8 times their excess.
+# Each nat of entropy above what the calibration photos had adds this much doubt. Blur, darkness and
+# noise faked from 0.3 to 1.8 times their excess.
 DOUBT_PER_EXCESS = 2.0
-# Doubt for each nat of entropy where no photos have checked the model's biases.
-DOUBT_PER_ENTROPY = 0.6
-HALF_CHECKED_PHOTOS = 5  # a class with this many photos is half way from unchecked to checked
+DOUBT_PER_ENTROPY = 0.6  # Each nat adds this much where no photos have checked the model's biases.
+HALF_CHECKED_PHOTOS = 5  # A class with this many photos is half way from unchecked to checked.
+# A real shift shows most in the clearest pictures, and a pile of errors does not. On real scores,
+# clarity correlated with the decided class's boost up to the first figure when blur faked the
+# shift, and from about the second when the shift was real.
+FAKED_AGREEMENT, REAL_AGREEMENT = 0.2, 0.45
+FAKED_DOUBT = 3.5  # The doubt is this many times as large for a shift that looks faked.
+RARE_BOOST = 0.1  # A class that is never seen is known only to be rarer than this.
 # An unchecked model can tell which classes are present, but not their shares: a lookalike may
 # collect most of a class's count. With boosts capped, it gains nothing on the true class.
-MAX_UNCHECKED_BOOST = 15.0  # for a class with no photos. It rises quickly with their number
+MAX_UNCHECKED_BOOST = 15.0  # This is for a class with no photos. It rises with their number.
 # The estimate is a mean over candidates with pseudo-counts, so it is flatter than the true mix.
-SHARPENING = 1.2
+SHARPENING = 1.4
 # A rare visitor matters more than its share. So no class is played down below this part of its
 # training share, unless the site's own classes are boosted so little that it stays within the odds.
 VISITOR_BOOST = 0.185
@@ -36,36 +42,61 @@ class Shrinkage:
         self._site = site
         nothing = np.zeros(len(site.neutral))
         photos = calibration.photos_per_class if calibration else nothing
-        self._checked = photos / (photos + HALF_CHECKED_PHOTOS)
-        usual = self._checked * (calibration.usual_entropy if calibration else nothing)
-        self._by_class = np.array([self._checked, usual])
+        checked = photos / (photos + HALF_CHECKED_PHOTOS)
+        usual = checked * (calibration.usual_entropy if calibration else nothing)
+        self._checked_and_usual = np.array([checked, usual])
+        self._unchecked = 1 - checked
+        self._caps = MAX_UNCHECKED_BOOST / (1 - checked) ** 2
+        self._usual_variance = checked**2 / np.maximum(photos, 1)  # One picture's variance is 1.
         # Entropies and shifts run from 0 to log K. This is about one picture's standard deviation.
         self.deviation = math.log(len(site.neutral)) / 4
         self.unknown_signs = (4 * self.deviation, 0.0)
-        self._caps = MAX_UNCHECKED_BOOST / (1 - self._checked) ** 2
 
     def signs(self, entropies: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
         """For each picture, its entropy and the excess over what is usual for its class."""
-        checked, usual = np.einsum("sk,nk->sn", self._by_class, posteriors)
+        checked, usual = np.einsum("sk,nk->sn", self._checked_and_usual, posteriors)
         return np.array([entropies, entropies * checked - usual]).T
 
-    def weigh(
-        self, prior: np.ndarray, counted: np.ndarray, memory: float, signs: np.ndarray
-    ) -> tuple[np.ndarray, float, bool]:
-        """The shift, the trust that scaled it, and whether it is being held back."""
+    def trust(
+        self, counted: np.ndarray, memory: float, signs: np.ndarray, recent: Recent
+    ) -> tuple[float, bool]:
+        """The share of the shift to act on, and whether a shift is being held back."""
         entropy, excess = signs.tolist()
-        unchecked = 1 - float(counted @ self._checked)
-        degraded = DOUBT_PER_EXCESS * max(excess - self.deviation / math.sqrt(memory + 1), 0)
+        # The excess is a difference of two means, one over pictures and one over photos.
+        chance = self.deviation * math.sqrt(1 / (memory + 1) + counted**2 @ self._usual_variance)
+        degraded = DOUBT_PER_EXCESS * max(excess - chance, 0)
+        unchecked = float(counted @ self._unchecked)
         doubt = degraded + unchecked * min(DOUBT_PER_ENTROPY * entropy, self.deviation)
-        apparent = float(counted @ np.log(counted * self._site.per_neutral + 1e-300))
+        boosts = counted * self._site.per_neutral
+        apparent = float(counted @ np.log(boosts + 1e-300))
+        if apparent > doubt > 0:
+            agreement = _agreement(boosts, apparent, *recent.last(memory))
+            doubt *= np.interp(agreement, (FAKED_AGREEMENT, REAL_AGREEMENT), (FAKED_DOUBT, 1))
         trust = 1 - (doubt / apparent) ** 2 if apparent > doubt + 1e-9 else 0.0
         # With no shift there is nothing to trust, but nothing is being held back either.
-        backed_off = trust < 0.5 and max(apparent, degraded) > self.deviation / 2
-        return trust * np.log(self._boosts(prior)), trust, backed_off
+        return trust, trust < 0.5 and max(apparent, degraded) > self.deviation / 2
 
-    def _boosts(self, prior: np.ndarray) -> np.ndarray:
-        """v/π, held between the visitors' floor and the cap."""
+    def shift(self, prior: np.ndarray) -> np.ndarray:
+        """log(v/π), held between the visitors' floor and the cap."""
         boosts = np.minimum(prior * self._site.per_neutral, self._caps) ** SHARPENING
         boosts /= boosts @ self._site.neutral
         typical = (boosts * self._site.neutral) @ boosts
-        return np.maximum(boosts, min(VISITOR_BOOST, typical / VISITOR_ODDS))
+        return np.log(np.maximum(boosts, min(VISITOR_BOOST, typical / VISITOR_ODDS)))
+
+
+def _agreement(boosts: np.ndarray, apparent: float, classes: np.ndarray, logs: np.ndarray) -> float:
+    """The correlation of a picture's confidence with its decision's boost, plus its standard error.
+
+    It is 1 where either is constant, since there is then no sign of a fake.
+    """
+    if not (count := len(logs)):
+        return 1.0
+    clarity = -np.log(np.exp(logs).sum(axis=1))
+    favour = np.log(boosts[classes[:, 0]] + RARE_BOOST)
+    clarity -= clarity.sum() / count
+    favour -= favour.sum() / count
+    spread = math.sqrt(favour @ favour / count)
+    if (scale := spread * math.sqrt(clarity @ clarity * count)) < 1e-9:
+        return 1.0
+    # With few classes, a real shift is small beside that spread, and correlates less in proportion.
+    return (float(clarity @ favour) / scale + count**-0.5) * max(spread / apparent, 1)

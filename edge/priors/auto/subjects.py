@@ -14,7 +14,7 @@ BURST_GAP_S = 10.0  # Traps and tills take their shots a second or two apart.
 # Frames of a video come 4 to 80 times a second. Photos that were copied bear closer times.
 VIDEO_GAPS_S = (1 / 80, 1 / 4)
 # These two are changes in the scores, as a share of their spread, and were read from real scores.
-SAME_IN_BURST = 0.35  # Two subjects of one class nearly always differ by more.
+SAME_IN_BURST = 0.5  # Most subjects of one class differ by more.
 SAME_IN_VIDEO = 0.6  # A subject's frames differ by less, and pictures of two classes by more.
 FEW_CLASSES = 8  # With fewer scores to compare, two subjects are often alike by chance.
 # Two photos of one subject differ at least by their noise. Scores that do not differ at all, for
@@ -56,10 +56,8 @@ class Subjects:
         if "subject_scores" in saved:
             scores = saved.by_class("subject_scores", 2, low=-math.inf, high=math.inf)
             self._counted, self._previous = scores
-            self._copies, self._steadiness = (
-                saved.count("copies"),
-                saved.number("steadiness", high=1),
-            )
+            self._copies = saved.count("copies")
+            self._steadiness = saved.number("steadiness", high=1)
 
     def _is_new_in_burst(self, scores: np.ndarray) -> bool:
         change = _change(scores, self._counted)

@@ -6,20 +6,22 @@ Each class here gives the shift that is left to apply, and the share that it hol
 
 import numpy as np
 
+from edge.priors.auto.shrinkage import RARE_BOOST
 from edge.priors.calibration import Calibration
 from edge.priors.checks import Arrays, SavedTracker
 from edge.priors.rules import Site
 
-SHARE = 1e-4  # of the weight is handed back at each step, so that either side can return
-EXPLAINED = 0.85  # of the apparent shift is enough to win, since fitted biases are not exact
+# The training mix's weight stays in this range, so that either side can return. It is slow to come
+# back, since a run of unknown things fits any broad mix better than it fits the site's.
+LEAST_WEIGHT, MOST_WEIGHT = 1e-12, 1 - 1e-4
+EXPLAINED = 0.85  # Explaining this much of the shift wins, since fitted biases are not exact.
 
-BATCH = 400  # pictures for one estimate. With fewer, lookalike classes pass for a bias
-SAMPLED_CLASSES = 200  # half of them the commonest, and half from all the rest
-MIN_CLASSES = 20  # fewer make too rough a slope
-CHOOSE_AFTER = 20  # decisions, by when the commonest classes have begun to show
-RIDGE = 0.01  # of the mean variance
-RARE_BOOST = 0.1  # a class that is never seen is known only to be rarer than this
-FAKED, WHOLE = 0.15, 0.6  # slopes: the most that a real shift gave, and a long-tailed model's
+BATCH = 400  # One estimate takes this many pictures. With fewer, lookalikes pass for a bias.
+SAMPLED_CLASSES = 200  # Half of them are the commonest, and half come from all the rest.
+MIN_CLASSES = 20  # Fewer make too rough a slope.
+CHOOSE_AFTER = 20  # After this many decisions, the commonest classes have begun to show.
+RIDGE = 0.01  # This is a share of the mean variance.
+FAKED, WHOLE = 0.15, 0.4  # Real shifts gave slopes up to the first, and uneven training the second.
 
 
 class CalibratedMix:
@@ -40,7 +42,7 @@ class CalibratedMix:
         for ratio in ((trained / estimated**EXPLAINED) ** evidence).tolist():
             weight = self._weight or 0.5
             odds = weight / (1 - weight) * ratio
-            self._weight = SHARE + (1 - 2 * SHARE) * odds / (1 + odds)
+            self._weight = min(max(odds / (1 + odds), LEAST_WEIGHT), MOST_WEIGHT)
 
     def discount(self, shift: np.ndarray) -> tuple[np.ndarray, float]:
         return shift + self._weight * (self._shift - shift), 0.0
@@ -50,7 +52,7 @@ class CalibratedMix:
 
     def restore(self, saved: SavedTracker) -> None:
         if "training_mix_weight" in saved:
-            self._weight = saved.number("training_mix_weight", high=1 - SHARE / 2)
+            self._weight = saved.number("training_mix_weight", high=MOST_WEIGHT)
 
 
 class LogitBias:
