@@ -19,12 +19,16 @@ def numbers(values: ArrayLike, name: str) -> np.ndarray:
         array = np.asarray(values)
     except ValueError as error:
         raise InputError(f"{name} must be an array of numbers.") from error
-    # The extremes show any NaN or infinity, with no mask as large as the array.
-    if array.dtype.kind not in "fiu" or not (
-        math.isfinite(array.min(initial=0)) and math.isfinite(array.max(initial=0))
-    ):
+    if array.dtype.kind not in "fiu" or not _is_finite(array):
         raise InputError(f"{name} must hold only finite numbers.")
     return array
+
+
+def _is_finite(array: np.ndarray) -> bool:
+    """The extremes show any NaN or infinity, with no mask as large as the array."""
+    if array.ndim == 1 and array.size:  # Finding where they are is several times as quick.
+        return math.isfinite(array[array.argmin()]) and math.isfinite(array[array.argmax()])
+    return math.isfinite(array.min(initial=0)) and math.isfinite(array.max(initial=0))
 
 
 def distribution(values: ArrayLike, num_classes: int, name: str) -> np.ndarray:

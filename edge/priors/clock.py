@@ -23,7 +23,7 @@ class Clock:
         self._left: tuple[float, float] | None = None  # both of those, at the last jump back
 
     def tick(self, time_s: float) -> None:
-        if not (isinstance(time_s, Real) and math.isfinite(time_s)):
+        if not (isinstance(time_s, (float, Real)) and math.isfinite(time_s)):
             raise InputError(f"time_s must be a finite number of seconds, not {time_s!r}.")
         time_s = float(time_s)
         latest_s = time_s if self._latest_s is None else self._latest_s

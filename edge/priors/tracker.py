@@ -27,6 +27,7 @@ from edge.priors.window import Window
 FORMAT_VERSION = 1
 TOP_CLASSES = 5  # as many as the engine returns
 BLANK_LEAD = 0.02  # in nats: two classes at 51 and 49 % are no evidence for either
+NEVER_SEEN_S = -float(MAX_WINDOW_S)  # The clock starts at 0, so this is long before any picture.
 METHOD_TYPES = dict(zip(METHODS, (Method, Naive, Inverse, Qp, Em, Auto), strict=True))
 
 Ranking = tuple[tuple[int, float], ...]  # (index, confidence), best first
@@ -98,7 +99,7 @@ class PriorTracker:
         self._capacity, self._executor = int(capacity), executor
         self._clock, self._window, self._schedule, self._method = self._new_parts()
         self._skipped = 0  # These pictures were decided, but the method did not count them.
-        self._seen_s = -MAX_WINDOW_S  # The last picture came at this time on the clock.
+        self._seen_s = NEVER_SEEN_S  # The last picture came at this time on the clock.
         self._applied: Estimate | None = None
         self._publish()
 
@@ -206,9 +207,9 @@ class PriorTracker:
         method.restore(saved)
         whole = len(window) == len(saved.array("window_classes", None))
         unchanged = whole and saved.count("method") == METHODS.index(self.method)
-        skipped, seen_s = 0, -MAX_WINDOW_S
+        skipped, seen_s = 0, NEVER_SEEN_S
         if "skipped" in saved:
-            skipped, seen_s = saved.count("skipped"), saved.number("seen_s", low=-MAX_WINDOW_S)
+            skipped, seen_s = saved.count("skipped"), saved.number("seen_s", low=NEVER_SEEN_S)
         self._clock, self._window, self._schedule, self._method = clock, window, schedule, method
         self._skipped, self._seen_s = skipped, seen_s
         if not unchanged:

@@ -36,6 +36,7 @@ class Subjects:
 
     def is_new(self, scores: np.ndarray, gap_s: float) -> bool:
         """`gap_s` is the time since the previous picture."""
+        scores = scores - scores.sum() / len(scores)  # A constant added to all changes nothing.
         if VIDEO_GAPS_S[0] < gap_s < VIDEO_GAPS_S[1]:
             is_new = self._is_new_in_video(scores)
         else:
@@ -75,9 +76,5 @@ class Subjects:
 
 
 def _change(scores: np.ndarray, earlier: np.ndarray) -> float:
-    return math.sqrt(_variance(scores - earlier) / (_variance(scores) + 1e-12))
-
-
-def _variance(values: np.ndarray) -> float:
-    """NumPy's own takes three times as long."""
-    return max(float(values @ values) / len(values) - (float(values.sum()) / len(values)) ** 2, 0)
+    difference = scores - earlier
+    return math.sqrt(difference.dot(difference) / (scores.dot(scores) + 1e-12))
