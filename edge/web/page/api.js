@@ -70,7 +70,7 @@ export function usePolling(work, dependencies, everyMs = null) {
     (async () => {
       while (isWanted) {
         const began = performance.now();
-        if (!document.hidden) await work(() => isWanted).catch(console.warn);
+        if (!document.hidden) await work().catch(console.warn);
         await sleep(everyMs ?? Math.max(HISTORY_EVERY_MS, REST * (performance.now() - began)));
       }
     })();

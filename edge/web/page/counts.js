@@ -12,6 +12,7 @@ const PERIOD_MS = { hour: HOUR_MS, day: DAY_MS, week: 7 * DAY_MS };
 const GROUPINGS = [...Object.keys(PERIOD_MS), "camera"];
 const READABLE_COLUMNS = 120; // The finest period that gives no more than these is the default.
 const MAX_COLUMNS = 1500; // More would be thinner than a pixel.
+const MARKED_COLUMNS = 4; // A phone has room for this many dates.
 const DRAWN_CLASSES = 8; // The eye tells about this many colours apart.
 const ROWS_A_PAGE = 100;
 
@@ -89,7 +90,7 @@ function describeGroup(key, by) {
 function Chart({ groups, labels, by }) {
   const drawn = labels.slice(0, DRAWN_CLASSES).map(({ label }) => label);
   const slot = (at) => (by === "camera" ? at : (clockMs(groups[at].key) - clockMs(groups[0].key)) / PERIOD_MS[by]);
-  const slots = Math.max(slot(groups.length - 1) + 1, 1);
+  const slots = slot(groups.length - 1) + 1;
   const most = Math.max(...groups.map(({ total }) => total));
   const share = (part, whole) => `${(100 * part) / whole}%`;
   function column({ key, title, rows, total, within }, at) {
@@ -97,19 +98,20 @@ function Chart({ groups, labels, by }) {
     const others = total - sum(own.map(({ count }) => count));
     const part = (to, text, style) => html`<${Link} tabindex="-1" to=${to} title=${`${title}: ${text}`} style=${style} />`;
     const whole = (style) => part(eventsOf(within), counted(total, "event"), style);
-    return html`<div key=${key} style=${{ left: share(slot(at), slots), width: share(0.9, slots) }}>
+    return html`<div key=${key} style=${{ left: share(slot(at) + 0.5, slots), width: share(0.9, slots) }}>
       ${own.map(({ label, count }) => part(eventsOf(within, withLabel(label)), `${nameOf(label)} ${count}`,
         { height: share(count, most), background: colourOf(nameOf(label)) }))}
       ${others > 0 && whole({ height: share(others, most), background: OTHERS_COLOUR })}
       ${whole({ flex: "1" })}
     </div>`;
   }
-  const marks = by === "camera" ? groups : [...new Set([groups[0], groups.at(-1)])];
+  const marksEach = by === "camera" || (slots === groups.length && slots <= MARKED_COLUMNS);
+  const marks = marksEach ? groups : [groups[0], groups.at(-1)];
   return html`
     <div class="chart">
       <div class="scale quiet"><span>${most.toLocaleString()}</span><span>0</span></div>
       <div id="columns" aria-hidden="true">${groups.map(column)}</div>
-      <div class="times quiet" data-by=${by}>${marks.map(({ title }) => html`<bdi>${title}</bdi>`)}</div>
+      <div class="times quiet ${marksEach ? "each" : ""}">${marks.map(({ title }) => html`<bdi>${title}</bdi>`)}</div>
     </div>
     <${Legend} labels=${drawn.map(nameOf)} hasOthers=${labels.length > drawn.length} />`;
 }

@@ -68,7 +68,7 @@ function Names() {
   const choice = (label, hint) => html`<${Button} key=${label} hint=${hint} off=${off} act=${() => name(label)}>${label}<//>`;
   return html`<section id="naming" aria-label="Name the selected events" data-idle=${off}>
     <div class="tools" id="choices">
-      ${!isOpen && html`<b id="selected">${off ? "None selected" : counted(total, "event")}</b>`}
+      ${!isOpen && html`<b id="selected">${counted(total, "event")}</b>`}
       <${Button} id="confirm" class="main" hint="Enter" off=${!confirmed} act=${() => name(CONFIRM)}>Confirm ${confirmed}<//>
       ${numbered().map((label, slot) => label && choice(label, slot + 1))}
       ${guesses.map((label) => choice(label))}

@@ -72,7 +72,7 @@ function Card({ id, event, isSelected, isHome, hasCameras }) {
         ${event?.has_picture
           ? html`<img loading="lazy" alt="" src=${address(eventPath(id, "/picture.jpg"))} />`
           : html`<span class="blank" />`}
-        <bdi class="label">${event ? nameOf(event.best_label) : "Deleted"}</bdi>
+        <bdi class="label" title=${event?.best_label}>${event ? nameOf(event.best_label) : "Deleted"}</bdi>
         <bdi class="note">${text}</bdi>
         <bdi class="when quiet">${event && [toMinute(event.at), ARROWS[event.direction], hasCameras && event.camera].filter(Boolean).join(" ")}</bdi>
       </button>

@@ -35,10 +35,10 @@ export function Filters() {
       choose=${(label) => go(withLabel(label === NO_LABEL ? null : label))} />
     <${Button} class="narrow" aria-expanded=${isOpen} act=${() => setOpen(!isOpen)}>Filters${used > 0 && ` (${used})`}<//>
     <span class="further">
-      ${(cameras.length > 1 || place.camera) && select("camera", "Camera", listed("All cameras", cameras))}
-      ${(directions.length > 0 || place.direction) && select("direction", "Direction", listed("Any direction", directions))}
       <${Day} name="From" day=${place.since?.slice(0, 10)} change=${(day) => ({ since: day })} />
       <${Day} name="To" day=${place.until && lastDayBefore(place.until)} change=${(day) => ({ until: day && later(day, DAY_MS) })} />
+      ${(cameras.length > 1 || place.camera) && select("camera", "Camera", listed("All cameras", cameras))}
+      ${(directions.length > 0 || place.direction) && select("direction", "Direction", listed("Any direction", directions))}
       ${select("min_confidence", "How sure", SURENESS)} ${select("independent", "Repeats", GAPS)}
       ${used > 0 && html`<${Button} act=${clear}>Clear<//>`}
     </span>

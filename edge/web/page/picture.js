@@ -28,7 +28,7 @@ export function Picture({ camera, isLive, caption }) {
       <div id="screen" hidden=${!aspect} data-live=${isLive} style=${{ "--aspect": aspect }}>
         <canvas id="picture" ref=${canvas} role="img" aria-label="The camera's picture" />
         ${areas && html`<${Outlines} areas=${areas} sketch=${sketch} />`}
-        ${caption && isLive && html`<bdi id="caption">${caption}</bdi>`}
+        ${caption && isLive && !sketch.mode && html`<bdi id="caption">${caption}</bdi>`}
       </div>
       ${!aspect && html`<p id="no-picture">Waiting for a picture</p>`}
     </div>
@@ -39,12 +39,12 @@ export function Picture({ camera, isLive, caption }) {
 function useLivePicture(camera) {
   const canvas = useRef();
   const [aspect, setAspect] = useState(null);
-  usePolling(async (isWanted) => {
+  usePolling(async () => {
     const isTaken = state.status.cameras.some(({ name, picture_age_s }) => name === camera && picture_age_s !== null);
     if (!isTaken || state.statusFault) return;
     const jpeg = await ask("picture.jpg", { camera, boxes: 1 }, { as: "blob", patienceMs: LIVE_PATIENCE_MS });
     const bitmap = await createImageBitmap(jpeg);
-    if (isWanted()) {
+    if (canvas.current) {
       const { width, height } = bitmap;
       Object.assign(canvas.current, { width, height }).getContext("2d").drawImage(bitmap, 0, 0);
       setAspect(width / height);
@@ -62,6 +62,7 @@ function useSketch(camera) {
   function begin(mode) {
     focus(mode ? "#areas" : `#draw-${sketch.mode}`);
     Object.assign(sketch, { mode, corners: [] });
+    if (mode) document.getElementById("screen").scrollIntoView({ block: "nearest" });
   }
   function moveTo(position) {
     sketch.cursor = position.map((part) => Math.round(1e4 * Math.min(Math.max(part, 0), 1)) / 1e4);

@@ -6,6 +6,7 @@ import { useState } from "./vendor/hooks.js";
 import { counted, duration, percent } from "./words.js";
 
 const ENOUGH_DECISIONS = 30; // Before these, the estimate is mostly the flat one that it started from.
+const LEAST_SHARE = 0.001; // A rarer class has no bar or band to be seen.
 const SPANS = [["10m", "10 min"], ["24h", "24 h"], ["30d", "30 days"]];
 const TONES = { adapting: "good", "backed off": "wary" };
 const MEANINGS = {
@@ -25,7 +26,8 @@ export function Prior({ camera }) {
   const { state, memory, trust, decisions, estimate } = camera.tracker;
   const shown = state !== "off" && decisions < ENOUGH_DECISIONS ? "warming up" : state;
   const isKnown = shown in TONES;
-  const rows = camera.prior.map(({ label, share }) => ({ label, size: share, figure: percent(share) }));
+  const seen = camera.prior.filter(({ share }) => share >= LEAST_SHARE);
+  const rows = seen.map(({ label, share }) => ({ label, size: share, figure: percent(share) }));
   return html`<section id="prior" class="card">
     <h2>What usually comes here <span id="state" class="pill" data-tone=${TONES[shown]}>${shown}</span></h2>
     <p id="meaning" class="quiet">
@@ -44,7 +46,8 @@ export function Prior({ camera }) {
 function OverTime({ camera }) {
   const [span, setSpan] = useState(SPANS[0][0]);
   const { ages_s: ages = [0], classes = [] } = useAnswer("history", { camera, span }).answer ?? {};
-  const stack = classes.toSorted((a, b) => a.index - b.index); // Bands keep their order as ranks change.
+  const seen = classes.filter(({ shares }) => Math.max(...shares) >= LEAST_SHARE);
+  const stack = seen.sort((a, b) => a.index - b.index); // Bands keep their order as ranks change.
   const levels = [ages.map(() => 0)];
   for (const { shares } of stack) levels.push(levels.at(-1).map((below, at) => below + shares[at]));
   const ceiling = Math.min(1, Math.ceil(10 * Math.max(...levels.at(-1))) / 10) || 1;

@@ -45,8 +45,10 @@ export function focus(selector = HOME) {
 function redraw() {
   isDue = false;
   const before = document.activeElement;
+  const wasHome = before.matches(HOME);
   draw();
-  if (!before.getClientRects().length || before.closest("[inert]")) wantedFocus ??= HOME;
+  const isGone = !before.getClientRects().length || before.closest("[inert]");
+  if (isGone || (wasHome && !before.matches(HOME))) wantedFocus ??= HOME;
   const target = wantedFocus && document.querySelector(wantedFocus);
   if (!target) return;
   wantedFocus = null;
