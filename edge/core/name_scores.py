@@ -6,6 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# SigLIP expects a whole caption. A bare name's logit was 0 to −4 on pictures of its class, with the
+# least for small crops of a road, and about −10 on unrelated ones. This keeps the first kind known.
+BARE_NAME_ALLOWANCE = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class NameScores:
@@ -17,7 +21,7 @@ class NameScores:
     def novelty(self, embedding: np.ndarray) -> float:
         """The probability that the best name is no match."""
         logit = float(np.einsum("cd,d->c", self.weights, embedding).max()) + self.bias
-        return (1 - math.tanh(logit / 2)) / 2
+        return (1 - math.tanh((logit + BARE_NAME_ALLOWANCE) / 2)) / 2
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {"name_weights": self.weights.astype(np.float32), "name_bias": np.array(self.bias)}

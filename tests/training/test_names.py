@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.classifier import Classifier
+from edge.core.name_scores import BARE_NAME_ALLOWANCE
 from edge.core.records import unit
 from edge.core.samples import sample_pictures
 from edge.model.check import fused_logits
@@ -173,7 +174,7 @@ def test_a_model_from_names_scores_as_siglip_does(tmp_path, siglip):
     expected = np.exp(3) * unit(means) @ image
     assert folder.labels == ("Roe-Deer", "fox")
     assert fused_logits(onnx.load(folder.graph_path))(picture) == pytest.approx(expected, abs=0.01)
-    no_match = 1 / (1 + np.exp(expected.max() - 2))
+    no_match = 1 / (1 + np.exp(expected.max() - 2 + BARE_NAME_ALLOWANCE))
     assert read_training(folder).names.novelty(image) == pytest.approx(no_match, abs=0.01)
 
 
