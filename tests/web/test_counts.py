@@ -8,12 +8,12 @@ from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
-from click.testing import CliRunner
 
-from edge.cli.history import command
+from edge.store.history import namings
 from edge.store.history.clock import Reading
 from edge.store.history.rows import Entry
 from tests.support.history import BIRDS, JPEG, add, seen_event
+from tests.support.runs import edge
 from tests.web.conftest import reviewing
 
 pytestmark = pytest.mark.slow
@@ -59,8 +59,7 @@ def exported(site, tmp_path):
 
     def export(*options):
         path = tmp_path / "exported.csv"
-        arguments = [str(site.history.folder), *options, "-o", str(path), "--force"]
-        assert CliRunner().invoke(command, arguments).exit_code == 0
+        edge("history", site.history.folder, *options, "-o", path, "--force")
         return path.read_bytes()
 
     return export
@@ -139,7 +138,7 @@ def test_a_day_is_the_cameras_day(new_tab, site, exported, day, hours):
 
 def test_counts_keep_up_and_a_class_keeps_its_colour(new_tab, tmp_path):
     with reviewing(tmp_path, BIRDS) as site:
-        add(site.history, 0)
+        first = add(site.history, 0)
         page = new_tab(f"{site.url}#view=counts")
         swatch = page.locator("#totals tr", has_text="robin").locator(".swatch")
         colour = swatch.get_attribute("style")
@@ -147,5 +146,9 @@ def test_counts_keep_up_and_a_class_keeps_its_colour(new_tab, tmp_path):
             add(site.history, 2, hours)
         expect(page.locator("#totals .name")).to_have_text(["jay", "robin"])
         expect(page.locator("#summary")).to_have_text("3 events from 2026-05-03 to 2027-05-13")
+        namings.teach(site.history, first, "jay")
+        add(site.history, 0)
         page.reload()
+        expect(page.locator("#agreement")).to_contain_text("Of the 1 event that you named")
+        expect(page.locator("#agreement")).to_contain_text("was right for 0")
         assert swatch.get_attribute("style") == colour

@@ -92,7 +92,7 @@ def test_an_older_tab_neither_replaces_nor_undoes_a_name(new_tab, site, count):
         type_name(page, "fox")
         says(page, "Named 1 event")
         older.keyboard.press("a")
-        expect(older.locator("#selected")).to_have_text(f"{count} events")
+        expect(older.locator("#selected")).to_have_text(f"{count} selected")
         older.keyboard.press("Enter")
     says(older, f"Confirmed {count - 1} events")
     expect(cards(older).first).to_contain_text("fox")

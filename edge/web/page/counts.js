@@ -60,7 +60,8 @@ function Figures({ counts }) {
       <h2>Each class</h2>
       <p id="agreement" class="quiet">
         ${named
-          ? `Of the ${counted(named, "event")} that you named, the device had ${agreed.toLocaleString()} right (${percent(agreed / named)}). If you mostly name its mistakes, it is right more often than this.`
+          ? `Of the ${counted(named, "event")} that you named, the device's first decision was right for ${agreed.toLocaleString()} (${percent(agreed / named)}). `
+            + "That leaves out its later suggestions, and understates it if you mostly name its mistakes."
           : "Name some events, and this will say how often the device had them right."}
         ${pruned > 0 && ` Of the counted events, ${pruned.toLocaleString()} have made room for newer ones and cannot be opened.`}
       </p>

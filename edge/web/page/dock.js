@@ -8,7 +8,7 @@ import { numbered } from "./numbers.js";
 import { go, openEvent } from "./place.js";
 import { focus, state, update } from "./store.js";
 import { useMemo } from "./vendor/hooks.js";
-import { NOTHING, counted } from "./words.js";
+import { NOTHING } from "./words.js";
 
 const GUESSES = 3;
 const KEYS = "Arrows move · Space selects · O opens · N names · A all · F filters · R refreshes";
@@ -68,7 +68,7 @@ function Names() {
   const choice = (label, hint) => html`<${Button} key=${label} hint=${hint} off=${off} act=${() => name(label)}>${label}<//>`;
   return html`<section id="naming" aria-label="Name the selected events" data-idle=${off}>
     <div class="tools" id="choices">
-      ${!isOpen && html`<b id="selected">${counted(total, "event")}</b>`}
+      ${!isOpen && html`<b id="selected">${total.toLocaleString()} selected</b>`}
       <${Button} id="confirm" class="main" hint="Enter" off=${!confirmed} act=${() => name(CONFIRM)}>Confirm ${confirmed}<//>
       ${numbered().map((label, slot) => label && choice(label, slot + 1))}
       ${guesses.map((label) => choice(label))}

@@ -38,7 +38,7 @@ export function name(label) {
 }
 
 function goOn(named) {
-  const isWholeList = list().all || named.length === list().ids?.length;
+  const isWholeList = !state.place.event && (list().all || named.length === list().ids?.length);
   if (!state.place.event) deselect();
   if (isWholeList) return focus();
   moveTo(named.at(-1).id);
