@@ -14,7 +14,7 @@ from edge.priors.rules import Site
 
 # A class's whole recall is worth this much accuracy, over the root of the number that are present.
 # On real scores that leaves a rare class about 80 % of its recall, and wins about 85 % of the gain.
-RECALL_PRICE = 0.23
+RECALL_PRICE = 0.2
 PRESENT_SHARE = 0.025  # A weak model's errors alone can give an absent class 2 % of the count.
 STEEPNESS = 8  # So protection fades quickly below that share, as this power of it.
 # A class is taken to have this part of its training share. So every class of a small model is

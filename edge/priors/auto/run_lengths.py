@@ -19,7 +19,7 @@ PSEUDO_COUNTS = np.array([1.0, 8.0, 64.0, 1e12])
 SHARE = 0.01  # A mix may last as little as 100 decisions.
 # A mix that has held for long is quick to return (Bousquet and Warmuth 2002). The longest run gets
 # up to this share too: after a picture that is no evidence of change, and after one that is.
-RETURN_SHARES = (0.9, 0.15)
+RETURN_SHARES = (0.9, 0.1)
 # A mix has held for long after some hundred decisions. A few dozen clear pictures can end that.
 SETTLING_RATE, UNSETTLING_RATE = 0.005, 0.02
 

@@ -13,7 +13,7 @@ from edge.priors.checks import Arrays, SavedTracker
 RECENT_RATE, LASTING_RATE = 0.25, 0.01
 # A rise of this many standard deviations in the entropy halves a picture's weight. The first is for
 # a mix that often changes, since each change also raises it, and the second for a settled mix.
-SUDDEN_IF_CHANGING, SUDDEN_IF_SETTLED = 0.3, 0.13
+SUDDEN_IF_CHANGING, SUDDEN_IF_SETTLED = 0.3, 0.11
 
 
 class Strangers:
