@@ -22,7 +22,7 @@ from edge.priors.scaling import softmax
 from edge.priors.tracker import PriorTracker, Ranking, rank
 
 REVIEW_BELOW = 0.5  # a decision with less confidence is more likely wrong than right
-SURELY_NOTHING = 2 / 3  # losing an animal costs as much as looking at two empty photos
+SURELY_NOTHING = 0.6  # losing two animals costs as much as looking at three empty photos
 # With a bare backbone, a picture is unknown once it is this likely to be of no class so far. The
 # lower figure serves where one class wins against nothing else, and for a second look at an event,
 # which changes the counts with nobody watching.

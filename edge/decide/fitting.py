@@ -21,10 +21,12 @@ PENALTY = 0.3  # The ridge's penalty is this multiple of the background's covari
 FREQUENCY_DECAY = 0.97  # So the mix of about 30 lessons counts.
 FLOOR = 0.25  # A class may lose this much of its gain, times its largest guess that was refuted.
 GUESSED_CLASSES = 100  # So many with no lesson are corrected too: those most often guessed wrongly.
-STRAY_SHARE = 0.02  # A taught class's boundary leaves this share of the background on its side.
-# The boundary goes at most this far towards the score that a new picture of the class should get,
-# and this far towards the score of the lessons themselves.
-OF_EXPECTED, OF_FITTED = 0.7, 0.75
+# A taught class's boundary leaves STRAY_SHARE of the background on its side. The background may
+# hold the class itself, so it goes only OF_EXPECTED of the way to the score that a new picture of
+# the class should get. The model's photos are known to be of other classes, so it goes further if
+# more than MOST_PHOTOS of them would stray, but only OF_FITTED of the way to the lessons' score.
+STRAY_SHARE, OF_EXPECTED = 0.02, 0.7
+MOST_PHOTOS, OF_FITTED = 0.03, 0.75
 FEW_PICTURES = 10  # With a background of so few, most other things look like the class too.
 HELD_OUT_SHARE = 0.5  # A new picture of a class scores about this share of what its lessons do.
 CONTRASTING_LESSONS = 5  # So many lessons on other classes have half the say in that boundary.
@@ -229,18 +231,17 @@ class Fitting:
         boundaries, chosen = np.zeros(len(say)), np.flatnonzero(say)
         if len(chosen):
             rows = linear.rows[chosen]
-            strays = [
-                np.quantile(pictures @ rows.T, 1 - STRAY_SHARE, axis=0, method="higher")
-                for pictures in self._background.groups
-            ]
+            *of_photos, of_site = (group @ rows.T for group in self._background.groups)
+            usual, utmost = (limit[chosen] for limit in self._farthest_boundaries(linear))
+            bounds = [np.minimum(_top(x, STRAY_SHARE), usual) for x in (*of_photos, of_site)]
+            bounds += [_top(scores, MOST_PHOTOS) for scores in of_photos]
             # The class has to beat the model's best, which is well below 0 where that is unsure.
             rival = self._model[:, np.append(~self._is_taught, True)].max(axis=1).mean()
-            farthest = self._farthest_boundaries(linear)[chosen]
-            boundaries[chosen] = np.minimum(np.max(strays, axis=0), farthest) - rival
+            boundaries[chosen] = np.minimum(np.max(bounds, axis=0), utmost) - rival
         return say, boundaries
 
-    def _farthest_boundaries(self, linear: _Linear) -> np.ndarray:
-        """The background may hold a class itself, so its boundary stops short of its lessons."""
+    def _farthest_boundaries(self, linear: _Linear) -> tuple[np.ndarray, np.ndarray]:
+        """Limits within which a class is found in new pictures, and at least in its lessons."""
         is_held_out = self._is_label * self._was_named
         fitted = (linear.rows * self._sums).sum(axis=1) / np.maximum(self._lessons, 1)
         total = (linear.forecasts * is_held_out).sum(axis=0) + HELD_OUT_SHARE * fitted
@@ -248,7 +249,7 @@ class Fitting:
         expected = total / (is_held_out.sum(axis=0) + 1) * self._background.inflation
         pictures = sum(map(len, self._background.groups))
         doubt = FEW_PICTURES / (FEW_PICTURES + pictures)
-        return np.minimum((1 + doubt) * OF_EXPECTED * expected, OF_FITTED * fitted)
+        return (1 + doubt) * OF_EXPECTED * expected, OF_FITTED * fitted
 
     def _limits(self, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least and the most to add to each class.
@@ -265,6 +266,11 @@ class Fitting:
         spread = np.zeros(len(self._classes.labels))
         spread[self._indices] = values
         return spread
+
+
+def _top(scores: np.ndarray, share: float) -> np.ndarray:
+    """For each column, the score that only this share of the rows exceed."""
+    return np.quantile(scores, 1 - share, axis=0, method="higher")
 
 
 def _table(targets: list[Targets], indices: list[int]) -> np.ndarray:
