@@ -83,9 +83,10 @@ class Classifier:
     @property
     def arrays(self) -> dict[str, np.ndarray]:
         """What the folder knows beside its graph. `Learner.from_arrays` makes a learner of it."""
-        arrays = {}
-        for part in filter(None, (self.calibration, self.examples, self._training.names)):
-            arrays |= part.to_arrays()
+        arrays: dict[str, np.ndarray] = {}
+        for part in (self.calibration, self.examples, self._training.names):
+            if part:
+                arrays |= part.to_arrays()
         if self.calibration:
             arrays["photos"] = np.array(sorted(self.calibration_photos), str)
         return arrays

@@ -24,7 +24,7 @@ def by_index(rules: ClassRules, classes: Classes) -> ClassRules:
     start = rules.start
     if start is not None and 0 < classes.known < len(classes.labels):
         start = np.pad(np.asarray(start), (0, len(classes.labels) - classes.known))
-    thresholds = {
+    thresholds: dict[int | str, float] = {
         k: least for name, least in rules.thresholds.items() for k in _indices([name], classes)
     }
     return replace(
