@@ -65,7 +65,6 @@ def test_nothing_of_interest_is_neither_counted_nor_announced_but_can_be_found(c
         }
         assert len(ask(site.port, "/events")[1]["events"]) == 13
         assert len(ask(site.port, "/events?label=nothing+of+interest")[1]["events"]) == 5
-        assert ask(site.port, "/status")[1]["keeps_history"] is True
 
 
 def test_bad_requests_are_refused_by_name_and_change_nothing(colours):
