@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from edge.config.fields import Section
 from edge.core.errors import suggest
 from edge.core.limits import MAX_POLYGON_CORNERS, MAX_POLYGONS, MIN_OBJECT_AREA
-from edge.core.records import DEFAULT_MIN_AREA, Polygon, Region
+from edge.core.pictures import Region
+from edge.core.records import DEFAULT_MIN_AREA, Polygon
 
 GATES = ("on", "off", "objects", "request")
 

@@ -24,6 +24,10 @@ class NotFoundError(InputError):
     """A request names something that does not exist."""
 
 
+class StaleError(InputError):
+    """What was to be replaced has changed since it was read. Nothing has been changed."""
+
+
 class UnavailableError(RunError):
     """A request cannot be served now, and may be made again."""
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from PIL import ImageFont
 
-from edge.core.pictures import Planes
-from edge.core.records import Event, Frame, Region
+from edge.core.pictures import Planes, Region
+from edge.core.records import Event, Frame
 from edge.outputs.drawing import CAPTION_PX, draw_boxes, draw_caption, outline, tag
 from edge.video.scaling import Axis, resize
 

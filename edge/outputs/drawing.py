@@ -11,7 +11,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from edge.core.errors import InputError
-from edge.core.records import Event, Region
+from edge.core.pictures import Region
+from edge.core.records import Event
 
 # OpenCV 4 draws only ASCII. This font covers Latin, Greek, Cyrillic, Hebrew and Arabic.
 # Importing matplotlib for it would slow every run's start, and write to the user's home folder.

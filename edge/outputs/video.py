@@ -10,7 +10,8 @@ import numpy as np
 
 from edge.config.outputs import VideoConfig
 from edge.core.losses import Losses
-from edge.core.records import Event, Frame, Region
+from edge.core.pictures import Region
+from edge.core.records import Event, Frame
 from edge.outputs.annotation import Annotator
 from edge.outputs.capped import CappedFolder
 from edge.outputs.drawing import load_font

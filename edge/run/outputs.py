@@ -10,8 +10,9 @@ from edge.config.mqtt import MqttConfig
 from edge.config.outputs import WebConfig
 from edge.config.schema import RunConfig, TrackerConfig
 from edge.config.webhook import WebhookConfig
+from edge.core.pictures import Region
 from edge.core.protocols import Areas, Classify, Sink
-from edge.core.records import Pixels, Region, RunStatus
+from edge.core.records import Pixels, RunStatus
 from edge.outputs.drawing import load_font
 from edge.outputs.jsonl import JsonLines, check_holds_events
 from edge.outputs.recording import ScoreRecorder, check_replaceable

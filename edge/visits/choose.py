@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 
 import cv2
 
-from edge.core.records import Direction, Frame, Region, Sighting, View
+from edge.core.pictures import Region
+from edge.core.records import Direction, Frame, Sighting, View
 from edge.visits.boxes import Box
 from edge.visits.shortlist import VIEW_GAP_S, Shortlist, Shot, fit_into
 from edge.visits.track import SETTLE_S, Track, Visit

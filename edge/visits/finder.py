@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from edge.core.records import DEFAULT_MIN_AREA, Frame, Polygon, Region
+from edge.core.pictures import Region
+from edge.core.records import DEFAULT_MIN_AREA, Frame, Polygon
 from edge.visits.detection import Detection
 from edge.visits.grid import Grid
 

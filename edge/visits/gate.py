@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from edge.core.records import DEFAULT_MIN_AREA, Frame, Polygon, Region, Sighting
+from edge.core.pictures import Region
+from edge.core.records import DEFAULT_MIN_AREA, Frame, Polygon, Sighting
 from edge.visits.choose import Chooser, ObjectChooser, RegionChooser
 from edge.visits.finder import Finder, Search
 from edge.visits.follow import Follower

@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from edge.core.records import Region
+from edge.core.pictures import Region
 from edge.visits.boxes import Box
 
 

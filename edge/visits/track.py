@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from edge.core.records import Direction, Region
+from edge.core.pictures import Region
+from edge.core.records import Direction
 from edge.visits.boxes import Box
 from edge.visits.detection import Detection
 from edge.visits.direction import direction_of, travel

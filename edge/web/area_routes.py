@@ -4,10 +4,9 @@ import asyncio
 
 from aiohttp import web
 
-from edge.core.errors import InputError
+from edge.core.errors import InputError, StaleError
 from edge.core.messages import read_object
 from edge.core.protocols import Areas
-from edge.store.history.namings import StaleError
 from edge.web.requests import read_body
 
 

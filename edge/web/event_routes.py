@@ -9,12 +9,12 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edge.core.errors import InputError, NotFoundError, suggest
+from edge.core.errors import InputError, NotFoundError, StaleError, suggest
 from edge.core.lessons import clean_label
 from edge.core.messages import read_object
 from edge.recorder import Recorder
 from edge.store.history import Filter, classes, counts, exports, filters, namings, queries
-from edge.store.history.namings import Name, StaleError, Whatever
+from edge.store.history.namings import Name, Whatever
 from edge.web.requests import read_body
 
 DEFAULT_EVENTS, MAX_EVENTS = 100, 1_000

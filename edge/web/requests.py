@@ -5,9 +5,8 @@ import asyncio
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edge.core.errors import BusyError, EdgeError, InputError, NotFoundError
+from edge.core.errors import BusyError, EdgeError, InputError, NotFoundError, StaleError
 from edge.core.messages import MAX_MESSAGE_BYTES
-from edge.store.history.namings import StaleError
 
 BODY_WAIT_S = 30.0  # A photo of 3 MB arrives in this time at 1 Mbit/s.
 

@@ -12,7 +12,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from edge.core.errors import InputError, NotFoundError
-from edge.core.records import CameraStatus, Region, RunStatus
+from edge.core.pictures import Region
+from edge.core.records import CameraStatus, RunStatus
 from edge.outputs.metrics import CONTENT_TYPE, Metrics
 from edge.web.camera_view import CameraView
 from edge.web.prior_history import DRAWN_CLASSES, SPANS_S
@@ -34,7 +35,6 @@ class Routes:
     regions: Mapping[str, Region]
     metrics: Metrics
     status: Callable[[], RunStatus]
-    keeps_history: bool
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)  # It tells a page of a restart.
 
     def add_to(self, app: web.Application) -> None:
@@ -54,7 +54,6 @@ class Routes:
         status = self.status()
         facts = {
             "classes": len(self.labels),
-            "keeps_history": self.keeps_history,
             "run_id": self.run_id,
             "today": date.today().isoformat(),
         }

@@ -15,8 +15,9 @@ from aiohttp.http import HttpProcessingError
 
 from edge.config.outputs import WebConfig
 from edge.core.errors import InputError
+from edge.core.pictures import Region
 from edge.core.protocols import Areas, Classify
-from edge.core.records import Event, Frame, Region, RunStatus
+from edge.core.records import Event, Frame, RunStatus
 from edge.outputs.metrics import Metrics
 from edge.recorder import Recorder
 from edge.web.access import guard
@@ -62,8 +63,7 @@ class WebServer:
         self._connections = Connections()
         middlewares = [guard(config.token), self._connections.watch, refuse_on_error]
         app = web.Application(middlewares=middlewares)
-        keeps_history = history is not None
-        Routes(labels, self._views, regions, self._metrics, status, keeps_history).add_to(app)
+        Routes(labels, self._views, regions, self._metrics, status).add_to(app)
         AreaRoutes(areas, list(regions)).add_to(app)
         if history:
             EventRoutes(history, self._forget).add_to(app)

@@ -4,7 +4,7 @@ import pytest
 
 from edge.config.loading import load_config
 from edge.core.errors import InputError
-from edge.core.records import Region
+from edge.core.pictures import Region
 from edge.core.span import Span
 
 BASE = "model: m\nsource: 0\n"

@@ -9,7 +9,7 @@ import pytest
 from edge.config.outputs import SnapshotsConfig
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
-from edge.core.records import Region
+from edge.core.pictures import Region
 from edge.outputs import capped
 from edge.outputs.snapshots import Snapshots
 from tests.support.disk import room_for

@@ -7,7 +7,7 @@ import pytest
 
 from edge.config.outputs import VideoConfig
 from edge.core.errors import InputError
-from edge.core.records import Region
+from edge.core.pictures import Region
 from edge.outputs.video import AnnotatedVideo
 from tests.support.disk import room_for
 from tests.support.events import HOSTILE_LABELS, make_event, make_frame

@@ -8,7 +8,7 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
-from edge.core.records import Region
+from edge.core.pictures import Region
 from tests.support.runs import BLUE, RED, edge, plain, read_events, write_video
 from tests.support.scenes import texture
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from av.codec.hwaccel import HWAccel
 
-from edge.core.records import Region
+from edge.core.pictures import Region
 from edge.video import gpu_decoding
 from edge.video.decoding import Decoded
 from edge.video.freshness import FROZEN_S, Repeats

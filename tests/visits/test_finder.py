@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from edge.core.ids import derived_id
-from edge.core.records import Frame, Region
+from edge.core.pictures import Region
+from edge.core.records import Frame
 from edge.video.sources import open_source
 from edge.visits.boxes import Box
 from edge.visits.detection import Detection

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.core.records import Region
+from edge.core.pictures import Region
 from tests.support.scenes import SEEDS, Film, Thing, texture
 from tests.support.weather import WEATHER
 

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.core.records import Frame, Region
+from edge.core.pictures import Region
+from edge.core.records import Frame
 from edge.visits.boxes import Box
 from edge.visits.choose import ObjectChooser
 from edge.visits.detection import Detection

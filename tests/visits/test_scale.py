@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.core.records import Region
+from edge.core.pictures import Region
 from tests.support.scenes import SEEDS, Film, Thing, texture
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", SEEDS)]

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from edge.config.outputs import WebConfig
-from edge.core.records import Region
+from edge.core.pictures import Region
 from edge.recorder import Recorder
 from edge.web.server import WebServer
 from tests.support.browser import DESKTOP, new_page, open_browser

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from edge.core.errors import InputError
-from edge.core.records import Region
+from edge.core.pictures import Region
 from edge.web import camera_view
 from tests.support.events import HOSTILE_LABELS, make_camera, make_event, make_frame, make_status
 from tests.support.servers import listening

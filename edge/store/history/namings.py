@@ -11,7 +11,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from edge.core.classes import Classes
-from edge.core.errors import InputError
+from edge.core.errors import InputError, StaleError
 from edge.core.lessons import clean_label
 from edge.core.limits import MAX_LESSON_CLASSES
 from edge.store.history import classes, lesson_copy
@@ -22,10 +22,6 @@ from edge.store.history.log import Renames, next_revision
 from edge.store.history.pruning import note_removed
 
 MAX_EVENTS_A_STEP = 100_000  # A run must wait for the step, and this many take a few seconds.
-
-
-class StaleError(InputError):
-    """What was to be replaced has changed since it was read. Nothing has been changed."""
 
 
 class Whatever(Enum):

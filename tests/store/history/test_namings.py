@@ -3,11 +3,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from edge.core.errors import InputError
+from edge.core.errors import InputError, StaleError
 from edge.store.history import Filter, History, UnknownEventError, classes, counts, namings, queries
 from edge.store.history.importing import import_lessons
 from edge.store.history.lessons import Follower
-from edge.store.history.namings import Name, StaleError
+from edge.store.history.namings import Name
 from tests.support.history import BIRDS, add, ids, lessons_of, listed, new_history, totals
 
 
