@@ -198,7 +198,8 @@ def stored_lessons(history: Path) -> tuple[Lessons, int]:
 
 def check(history: Path, acknowledged: Lessons) -> int:
     stored, events = stored_lessons(history)
-    assert acknowledged.items() <= stored.items(), "an acknowledged lesson was lost"
+    lost = {event: (x, stored.get(event)) for event, x in acknowledged.items() - stored.items()}
+    assert not lost, f"acknowledged lessons were lost or changed: {lost}"
     return events
 
 

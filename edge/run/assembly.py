@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from edge.classifier import Classifier
 from edge.config.schema import RunConfig
 from edge.core.errors import InputError
+from edge.core.heap import HeapTrimmer
 from edge.core.protocols import Sink, Source
 from edge.core.records import Pixels
 from edge.decide.learner import Learner
@@ -74,7 +75,7 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         for sink in _sinks(config, facts, cameras, console):
             pipeline.sinks.append(resources.enter_context(closing(sink)))
         resources.callback(requests.close)  # Those who wait get an answer while that can be sent.
-        pipeline.chores.append(monitor.turn)
+        pipeline.chores += [monitor.turn, HeapTrimmer().trim_if_due]
         stores = history, state
         monitor.outputs = [*pipeline.sinks, *(store for store in stores if store)]
         if state:

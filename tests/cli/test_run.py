@@ -90,7 +90,9 @@ def test_an_exported_prior_starts_another_run(run, tmp_path):
     assert shown.splitlines()[1].endswith("red")
     assert labels(run([NEAR_TIE], "--start-prior", tmp_path / "prior.json")[0]) == ["red"]
     assert edge("prior", tmp_path / "state", "--camera", "CAMERA") in shown
-    assert "no saved tracker" in refusal("prior", tmp_path)
+    assert "no saved tracker" in refusal("prior", write_photos(tmp_path / "other", []))
+    assert edge("prior", tmp_path) in shown  # A history holds its state in that way.
+    assert "--force" in refusal("prior", tmp_path, "-o", tmp_path / "prior.json")
 
 
 @pytest.mark.parametrize(
