@@ -1,6 +1,7 @@
 """Runs each camera on a thread of its own, ahead of the engine."""
 
 import logging
+import os
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -14,8 +15,10 @@ log = logging.getLogger(__name__)
 
 READ_AHEAD_JOBS = 16  # A file is read far enough ahead to fill two batches.
 REFILL_AT_JOBS = 4  # Reading in bursts keeps the decoder, and the loop, in a warm cache.
+WAKE_AT_JOBS = 8  # For the same reason, a file wakes the loop for a whole batch.
 WAITING_VISITS = 64  # A visit comes only once, and all that are in view may end together.
 FOLDERS_AT_ONCE = 4  # A survey may have hundreds, and each holds pictures while it is read.
+CORE_WAIT_S = 0.5  # A file that stalls, such as a pipe, holds up another for no longer.
 CLOSE_WAIT_S = 2.0  # A camera that is stuck in its driver is left behind.
 
 
@@ -30,7 +33,11 @@ class Feed:
         self._waiting = {camera: deque[Job](maxlen=_room(camera)) for camera in cameras}
         self._asked = deque[Job]()
         self._turns = deque[deque[Job]]()  # These are the cameras' queues that hold a job.
-        self._changed = threading.Condition()
+        lock = threading.RLock()
+        self._changed = threading.Condition(lock)  # Only the loop waits on this.
+        self._emptied = {camera: threading.Condition(lock) for camera in cameras}
+        self._cores = threading.Semaphore(max(len(os.sched_getaffinity(0)) - 1, 1))
+        self._has_core = set[Camera]()
         self._reading = len(cameras)
         self._folders = threading.Semaphore(FOLDERS_AT_ONCE)
         self._threads: list[threading.Thread] = []
@@ -48,7 +55,8 @@ class Feed:
         """Stop the cameras, and raise the fault that ended one, if any did."""
         with self._changed:
             self._closed = True
-            self._changed.notify_all()
+            for emptied in self._emptied.values():
+                emptied.notify()
         for camera in self._waiting:
             camera.close()
         for thread in self._threads:
@@ -75,19 +83,19 @@ class Feed:
             if waiting:
                 self._turns.append(waiting)
             if len(waiting) == REFILL_AT_JOBS:
-                self._changed.notify_all()
+                self._emptied[job.camera].notify()
             return job
 
     def offer(self, job: Job) -> bool:
         """False once the run is over."""
         waiting = self._waiting[job.camera]
+        if len(waiting) == waiting.maxlen and not (job.camera.source.live or job.answer):
+            self._wait_for_room(job.camera)
         with self._changed:
-            if len(waiting) == waiting.maxlen and not (job.camera.source.live or job.answer):
-                self._changed.wait_for(lambda: len(waiting) <= REFILL_AT_JOBS or self._closed)
             if self._closed or self._fault:
                 return False
-            if not (self._asked or self._turns):
-                self._changed.notify_all()
+            if job.answer or job.camera.source.live or len(waiting) + 1 >= WAKE_AT_JOBS:
+                self._changed.notify()
             if job.answer:
                 self._asked.append(job)
                 return True
@@ -96,6 +104,20 @@ class Feed:
             job.camera.counts.dropped += len(waiting) == waiting.maxlen
             waiting.append(job)
         return True
+
+    def _wait_for_room(self, camera: Camera) -> None:
+        """Files are refilled a few at a time, or their threads would fight over the interpreter."""
+        waiting = self._waiting[camera]
+        self._leave_core(camera)
+        with self._changed:
+            self._emptied[camera].wait_for(lambda: len(waiting) <= REFILL_AT_JOBS or self._closed)
+        if not self._closed and self._cores.acquire(timeout=CORE_WAIT_S):
+            self._has_core.add(camera)
+
+    def _leave_core(self, camera: Camera) -> None:
+        if camera in self._has_core:
+            self._has_core.remove(camera)
+            self._cores.release()
 
     def _read(self, camera: Camera, viewers: Sequence[Viewer]) -> None:
         takes_turns = camera.settings.card or camera.source.photos
@@ -113,6 +135,7 @@ class Feed:
         except Exception as fault:
             self._fault = fault  # It is raised on the loop's thread.
         finally:
+            self._leave_core(camera)
             with self._changed:
                 self._reading -= 1
                 self._changed.notify_all()

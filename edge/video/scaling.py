@@ -21,6 +21,7 @@ from edge.core.pictures import Planes
 from edge.core.records import Interpolation
 
 HALVE_FROM_SCALE = 2.5  # A plain average aliases, unless the filter still has work to do after it.
+HALVE_COLOUR_FROM = 2.0  # The planes of colour hold little fine detail that could alias.
 HALVE_FROM_PIXELS = 400 * 400  # Halving fewer saves little time, and doubles the error.
 FILTER_RADIUS_PX = 3  # The widest filter, Lanczos, reaches this far in the resized picture.
 GRID_SEARCH_PX = 10  # Of this many edges, one lies within about 0.05 of a whole source pixel.
@@ -59,7 +60,9 @@ def resize(picture: Planes, rows: Axis, columns: Axis, interpolation: Interpolat
     """A new BGR array, made with little work on the pixels that are not kept."""
     if picture.to_bgr is None:
         return _resize_bgr(picture.arrays[0], rows, columns, interpolation)
-    planes = [_resize_plane(plane, rows, columns, interpolation) for plane in picture.arrays]
+    brightness, *colours = picture.arrays
+    planes = [_resize_plane(brightness, rows, columns, interpolation, HALVE_FROM_SCALE)]
+    planes += [_resize_plane(x, rows, columns, interpolation, HALVE_COLOUR_FROM) for x in colours]
     return cv2.transform(cv2.merge(planes), picture.to_bgr)
 
 
@@ -82,7 +85,7 @@ def plane_array(plane: av.video.plane.VideoPlane) -> np.ndarray:
 def _resize_bgr(
     bgr: np.ndarray, rows: Axis, columns: Axis, interpolation: Interpolation
 ) -> np.ndarray:
-    factor = _halving_factor(bgr.shape, rows, columns, interpolation)
+    factor = _halving_factor(bgr.shape, rows, columns, interpolation, HALVE_FROM_SCALE)
     down, top, bottom = _extent(bgr.shape[0], rows, factor)
     across, left, right = _extent(bgr.shape[1], columns, factor)
     part = bgr[down, across]
@@ -104,9 +107,9 @@ def _extent(source_length: int, axis: Axis, factor: int) -> tuple[slice, float, 
 
 
 def _resize_plane(
-    plane: np.ndarray, rows: Axis, columns: Axis, interpolation: Interpolation
+    plane: np.ndarray, rows: Axis, columns: Axis, interpolation: Interpolation, halve_from: float
 ) -> np.ndarray:
-    factor = _halving_factor(plane.shape, rows, columns, interpolation)
+    factor = _halving_factor(plane.shape, rows, columns, interpolation, halve_from)
     down, across = _window(plane.shape[0], rows, factor), _window(plane.shape[1], columns, factor)
     part = plane[down.source, across.source]
     while factor > 1:
@@ -139,11 +142,15 @@ def _window(source_length: int, axis: Axis, factor: int) -> _Window:
 
 
 def _halving_factor(
-    shape: tuple[int, ...], rows: Axis, columns: Axis, interpolation: Interpolation
+    shape: tuple[int, ...],
+    rows: Axis,
+    columns: Axis,
+    interpolation: Interpolation,
+    halve_from: float,
 ) -> int:
     scale, factor = min(shape[0] / rows.length, shape[1] / columns.length), 1
     kept_px = (rows.stop - rows.start) * (columns.stop - columns.start)
-    least_scale = max(HALVE_FROM_SCALE, math.sqrt(HALVE_FROM_PIXELS / kept_px))
+    least_scale = max(halve_from, math.sqrt(HALVE_FROM_PIXELS / kept_px))
     while scale / factor >= least_scale and interpolation != "nearest":
         factor *= 2
     return factor
