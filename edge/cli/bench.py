@@ -70,7 +70,6 @@ def command(
     with TemporaryDirectory() as scratch:
         if str(flags["model"]).casefold() == "none":
             flags["model"] = _free_model(Path(scratch))
-            started_s = time.perf_counter()
         config = load_config(config_file, **flags)
         figures = compare(config, frames, rounds, realtime, started_s, lessons, cameras)
     click.echo(_describe(figures))

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 
 import numpy as np
 
+from edge.core.errors import InputError
 from edge.core.records import CameraStatus, Event, RunStatus
 from edge.mqtt.connection import BrokerConnection, BrokerError, tls_context
 from edge.mqtt.discovery import Entities, counted_in, discovery_payload, entities_in
@@ -59,7 +60,7 @@ class Retained:
         """Read the last run's entities, so that none is dropped or left behind."""
         topics = [self._topics.discovery(camera) for camera in self._counts]
         with (
-            suppress(BrokerError),  # Its rules may let a device write there, and not read.
+            suppress(BrokerError, InputError),  # Its rules may let a device write and not read.
             closing(BrokerConnection(self._config, tls_context(self._config))) as connection,
         ):
             for message in connection.retained(topics):

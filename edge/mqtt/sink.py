@@ -12,6 +12,7 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edge.config.mqtt import MqttConfig
+from edge.core.errors import InputError
 from edge.core.names import ClassNames
 from edge.core.protocols import Classify
 from edge.core.records import Event, RunStatus
@@ -193,7 +194,7 @@ class Mqtt:
                 prior = encode(own / own.sum(), ClassNames(self._labels).digest)
                 try:
                     share_prior(self._config, camera.name, prior)
-                except BrokerError as error:
+                except (BrokerError, InputError) as error:  # A certificate may have gone.
                     self._link.tell(logging.WARNING, f"the prior is not shared, because {error}")
 
     def _send_events(self) -> None:
