@@ -103,12 +103,16 @@ class Site(list):
 
     def show_camera(self, picture):
         """The event of a colour or a picture, or None if it was not announced."""
-        count, frames = len(self), self.status().cameras[0].frames
+        count, decided = len(self), self._decided()
         self.source.waiting.append(picture if isinstance(picture, np.ndarray) else plain(picture))
-        wait_for(lambda: self.status().cameras[0].frames > frames)
+        wait_for(lambda: self._decided() > decided)
         turns = len(self.turns)
         wait_for(lambda: len(self.turns) > turns or len(self) > count)
         return self[-1] if len(self) > count else None
+
+    def _decided(self):
+        camera = self.status().cameras[0]
+        return camera.events + camera.ignored + camera.skipped
 
 
 @contextmanager
