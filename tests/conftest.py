@@ -23,7 +23,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("slow")
     if config.option.last_skipped:
         skipped = set(config.cache.get("edge/skipped", []))
-        items[:] = [item for item in items if item.nodeid in skipped]
+        items[:] = [item for item in items if skipped & {item.nodeid, item.nodeid.split("::")[0]}]
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -156,7 +156,9 @@ def _calibration(scores: ScoreSet) -> Calibration | None:
 def _units(scores: ScoreSet, truth: Truth) -> tuple[np.ndarray, str]:
     if truth.visits is not None:
         return truth.visits, "visits"
-    for identities in (scores.digests, scores.files):
+    # In a recording, each file is a decision that the device made, even if two are equal.
+    ways = (scores.files, scores.digests) if scores.is_recording else (scores.digests, scores.files)
+    for identities in ways:
         if identities is not None and (identities != "").all():
             return np.unique(identities, return_inverse=True)[1], "photos"
     if not scores.is_recording:
