@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from edge.cli.options import PATH, loop_options
-from edge.core.errors import InputError
 from edge.core.limits import MAX_CAMERAS, MAX_LESSONS
 
 COLUMNS = {
@@ -61,11 +60,10 @@ def command(
     started_s = time.perf_counter()
     from edge.bench.comparison import compare
     from edge.config.loading import load_config
-    from edge.core.storage import check_writable
+    from edge.core.storage import check_absent, check_writable
 
     if json_file:
-        if json_file.exists() and not force:
-            raise InputError(f"{json_file} exists. Give another name, or --force to replace it.")
+        check_absent(json_file, force)
         check_writable(json_file)
     with TemporaryDirectory() as scratch:
         if str(flags["model"]).casefold() == "none":

@@ -22,7 +22,7 @@ SHOWN_CLASSES = 20
 @click.option("--force", is_flag=True, help="Replace the output if it exists.")
 def command(state: Path, camera: str | None, output: Path | None, force: bool) -> None:
     """Show or export the prior that a run has saved in STATE, which may be a history."""
-    from edge.core.storage import check_writable
+    from edge.core.storage import check_absent, check_writable
     from edge.store.prior_file import write_prior
     from edge.store.state import SUFFIX, SavedState
 
@@ -37,8 +37,7 @@ def command(state: Path, camera: str | None, output: Path | None, force: bool) -
     if output:  # first, since the reader of what follows may leave early
         if output.suffix.lower() != ".json":
             raise InputError(f"The prior is written as JSON, so {output} must end in .json.")
-        if output.exists() and not force:
-            raise InputError(f"{output} exists. Give another name, or --force to replace it.")
+        check_absent(output, force)
         check_writable(output)
         write_prior(output, saved.labels, saved.prior)
     click.echo(f"{fitting[0]}, after {saved.decisions:,} decisions:")

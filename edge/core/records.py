@@ -324,10 +324,6 @@ class CameraStatus:
     ignored: int = 0  # sightings of "nothing of interest", which are not events
     total: int | None = None  # Recorded input is expected to have this many frames.
 
-    @property
-    def taught(self) -> tuple[str, ...]:
-        return self.classes.taught
-
     def likeliest(self, count: int) -> list[tuple[int, str, float]]:
         """The index, label and share of the commonest classes that can be decided."""
         live = np.array(self.classes.live, int)

@@ -66,6 +66,12 @@ def check_writable(path: Path) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
+def check_absent(path: Path, force: bool) -> None:
+    """Refuse an output that would replace a file, unless the user has asked for that."""
+    if path.exists() and not force:
+        raise InputError(f"{path} is there already. Add --force to replace it.")
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only once it is whole and on the disk."""

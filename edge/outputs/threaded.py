@@ -45,7 +45,7 @@ class ThreadedSink:
         self._losses = Losses(f"the {sink.name} output")
         self._queue = deque[tuple[_Work, int]]()
         self._begun = 0  # The sink is working on this many at the head of the queue.
-        self._queued_bytes = self._done = 0
+        self._queued_bytes = 0
         self._ticked_s = time.monotonic()
         self._moved_s = time.monotonic()  # The work at the head began at this time.
         self._closed = False
@@ -68,12 +68,6 @@ class ThreadedSink:
     def show(self, camera: str, frame: Frame) -> None:
         if self._show:
             self._put((camera, frame), frame.nbytes)
-
-    def catch_up(self) -> None:
-        """Wait until the sink has been given all that was sent so far, unless it is stuck."""
-        with self._changed:
-            wanted = self._done + len(self._queue)
-            self._wait_while_moving(lambda: self._done >= wanted or self._idle())
 
     def close(self) -> None:
         """Finish the queue and close the sink. A stuck sink is left behind, its work counted."""
@@ -145,7 +139,7 @@ class ThreadedSink:
         worked = self._attempt(partial(self._deliver, batch), len(batch))
         with self._changed:
             self._queued_bytes -= sum(self._queue.popleft()[1] for _ in batch)
-            self._begun, self._done = 0, self._done + len(batch)
+            self._begun = 0
             self._moved_s = time.monotonic()
             self._changed.notify_all()
         if worked and self._idle():

@@ -121,7 +121,7 @@ def test_rows_reach_the_disk_with_their_date_while_no_event_comes(tmp_path, monk
     monkeypatch.setattr("edge.outputs.threaded.TICK_S", 0.01)
     with closing(ThreadedSink(recording_to(tmp_path / "s.npz", LABELS), lossless=True)) as sink:
         send(sink, range(3))
-        sink.catch_up()
+        wait_for(sink._idle)
         monkeypatch.setattr(recording, "PART_EVERY_S", 0)
         [part] = wait_for(lambda: list(tmp_path.glob("*.parts/0*.npz")))
         assert ScoreSet.load(part.parent).timestamps == pytest.approx([time.time()] * 3, abs=600)

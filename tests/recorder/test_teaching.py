@@ -50,7 +50,7 @@ def test_a_name_that_another_process_gives_reaches_the_run(colours, tmp_path):
         ask(site.port, "/events")
         with closing(History.existing(tmp_path, writable=True)) as other:
             namings.teach(other, event.id, "purple")
-        wait_for(lambda: site.status().cameras[0].taught == ("purple",))
+        wait_for(lambda: site.status().cameras[0].classes.taught == ("purple",))
 
 
 def test_nothing_of_interest_is_neither_counted_nor_announced_but_can_be_found(colours):
