@@ -8,6 +8,7 @@ import cv2
 from edge.core.pictures import Region
 from edge.core.records import Direction, Frame, Sighting, View
 from edge.visits.boxes import Box
+from edge.visits.direction import Traffic
 from edge.visits.shortlist import VIEW_GAP_S, Shortlist, Shot, fit_into
 from edge.visits.track import SETTLE_S, Track, Visit
 
@@ -61,7 +62,7 @@ class Chooser(ABC):
     def _consider(self, frame: Frame, track: Track) -> None:
         shortlist = self._lists.setdefault(track.visit, Shortlist())
         shortlist.last_seen, shortlist.confirmed = frame.timestamp, track.confirmed
-        shortlist.direction = self._direction(track) or shortlist.direction
+        shortlist.heading = track.heading or shortlist.heading
         if track.split:
             shortlist.split_at = frame.timestamp
         if track.split or _outlived(track, shortlist):
@@ -78,7 +79,7 @@ class Chooser(ABC):
         """How long to wait for a better frame than the best so far."""
         return self.settled_patience_s if track.settled else PATIENCE_S
 
-    def _direction(self, track: Track) -> Direction | None:
+    def _direction(self, heading: complex | None) -> Direction | None:
         return None
 
     @abstractmethod
@@ -97,7 +98,8 @@ class Chooser(ABC):
                 visit.reported = True
                 views = tuple(shot.view for shot in shortlist.shots)
                 times = visit.began, shortlist.last_seen
-                sightings.append(Sighting(views, *times, visit.id, shortlist.direction))
+                direction = self._direction(shortlist.heading)
+                sightings.append(Sighting(views, *times, visit.id, direction))
         return sorted(sightings, key=lambda sighting: sighting.views[0].frame.index)
 
 
@@ -108,10 +110,10 @@ class ObjectChooser(Chooser):
 
     def __init__(self, max_bytes: int, aspect: float = 1.0) -> None:
         super().__init__(max_bytes)
-        self._aspect = aspect
+        self._aspect, self._traffic = aspect, Traffic()
 
-    def _direction(self, track: Track) -> Direction | None:
-        return track.direction
+    def _direction(self, heading: complex | None) -> Direction | None:
+        return self._traffic.direction(heading) if heading else None
 
     def _presence(self, track: Track) -> float:
         # A box that leaps from where it was expected has caught a raindrop or a neighbour.

@@ -1,9 +1,14 @@
 """Which way a thing went."""
 
+import math
+from collections import deque
+
 from edge.core.records import Direction
 from edge.visits.detection import Detection
 
 MIN_TRAVEL = 0.4  # A thing that fidgets or turns moves by less than this share of its size.
+SAME_LINE_DEGREES = 20  # Headings on one road differ by about this much in perspective.
+REMEMBERED = 200  # The headings of this many things are kept, so a camera that is turned recovers.
 
 
 def travel(start: Detection, end: Detection) -> complex:
@@ -24,10 +29,26 @@ def travel(start: Detection, end: Detection) -> complex:
     return complex(along(0, 2), along(1, 3))
 
 
-def direction_of(moved: complex, size: float) -> Direction | None:
-    """The main direction of a movement, or None if it is small for a thing of that size."""
-    if abs(moved) < MIN_TRAVEL * size:
-        return None
-    if abs(moved.real) > abs(moved.imag):
-        return "right" if moved.real > 0 else "left"
-    return "down" if moved.imag > 0 else "up"
+def heading_of(start: Detection, end: Detection) -> complex | None:
+    """The movement at unit length, or None if it is small for a thing of that size."""
+    moved = travel(start, end)
+    return moved / abs(moved) if abs(moved) >= MIN_TRAVEL * end.box.size else None
+
+
+class Traffic:
+    """Names a heading by the mean of those along the same line.
+
+    So a road that runs at 45 degrees keeps one pair of directions, and is not split between two.
+    """
+
+    def __init__(self) -> None:
+        self._headings = deque[complex](maxlen=REMEMBERED)
+
+    def direction(self, heading: complex) -> Direction:
+        self._headings.append(heading)
+        both_ways = (sign * each for each in self._headings for sign in (1, -1))
+        least = math.cos(math.radians(SAME_LINE_DEGREES))
+        line = sum(each for each in both_ways if (each / heading).real >= least)
+        if abs(line.real) > abs(line.imag):
+            return "right" if line.real > 0 else "left"
+        return "down" if line.imag > 0 else "up"

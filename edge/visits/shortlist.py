@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 
 from edge.core.pictures import Planes
-from edge.core.records import Direction, View
+from edge.core.records import View
 
 CLEARLY_BETTER = 1.03  # A smaller gain in merit is noise, and no reason to wait longer.
 GROWTH = 1.25  # A mask varies by less than this, unless its thing is coming in or coming nearer.
@@ -31,7 +31,7 @@ class Shortlist:
     split_at: float = -math.inf  # Another thing last parted from this one at this time.
     confirmed: bool = False
     moved: bool = False  # The thing has moved since its best frame.
-    direction: Direction | None = None
+    heading: complex | None = None
 
     def offer(self, shot: Shot, room: int) -> None:
         if not self.shots or shot.merit > CLEARLY_BETTER * self.shots[0].merit:

@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 
 from edge.core.pictures import Region
-from edge.core.records import Direction
 from edge.visits.boxes import Box
 from edge.visits.detection import Detection
-from edge.visits.direction import direction_of, travel
+from edge.visits.direction import heading_of, travel
 from edge.visits.grid import Grid
 
 CONFIRM_S = 0.19  # A thing keeps its course for this long. A raindrop is elsewhere in each frame.
@@ -65,9 +64,9 @@ class Track:
         return grid.locate(self.box.moved(self.detection.shift).pushed_into(grid.whole))
 
     @property
-    def direction(self) -> Direction | None:
+    def heading(self) -> complex | None:
         """The way to the farthest point that it reached, since it may have turned back."""
-        return direction_of(travel(self.first, self.farthest), self.farthest.box.size)
+        return heading_of(self.first, self.farthest)
 
     def is_over(self, step_s: float) -> bool:
         """It is waited for only if it was moving in mid-picture, and so may be behind something."""

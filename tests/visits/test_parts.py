@@ -9,6 +9,7 @@ from edge.core.records import Frame
 from edge.visits.boxes import Box
 from edge.visits.choose import ObjectChooser
 from edge.visits.detection import Detection
+from edge.visits.direction import Traffic
 from edge.visits.find.causes import Cause, Patch
 from edge.visits.find.scene import WARM_UP_S, Scene
 from edge.visits.find.segmentation import foreground, patches
@@ -110,3 +111,9 @@ def test_a_flake_is_weather_over_any_colour_and_a_red_speck_is_not(ground):
 
     assert cause((255, 255, 255)) is Cause.WEATHER
     assert cause(RED) is Cause.THING
+
+
+def test_a_road_at_45_degrees_keeps_one_pair_of_directions_beside_another_road():
+    traffic, degrees = Traffic(), [131, 133, 137, 180, -44, 136, 3]
+    found = [traffic.direction(np.exp(1j * np.radians(each))) for each in degrees]
+    assert found == ["down", "down", "down", "left", "up", "down", "right"]
