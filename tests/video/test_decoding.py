@@ -105,12 +105,15 @@ def test_a_video_is_shown_as_a_player_shows_it(tmp_path, degrees, mirrored):
     assert np.abs(frame.picture - shown.astype(float)).mean() < 6
 
 
-def test_a_gpu_whose_decoder_does_not_open_leaves_decoding_to_the_cpu(
-    monkeypatch, caplog, tmp_path
+@pytest.mark.parametrize(("pyav", "cause"), [("17.1.0", "needs PyAV 18"), ("18.0.0", "GPU")])
+def test_a_gpu_decoder_that_cannot_be_used_leaves_decoding_to_the_cpu(
+    monkeypatch, caplog, tmp_path, pyav, cause
 ):
+    monkeypatch.setattr(av, "__version__", pyav)
     monkeypatch.setattr(gpu_decoding, "DESKTOP_DRIVER", tmp_path)
     monkeypatch.setattr(gpu_decoding, "JETSON_RELEASE", tmp_path / "absent")
     monkeypatch.setattr(gpu_decoding, "HWAccel", partial(HWAccel, device="99"))
     with caplog.at_level("INFO"):
         assert gpu_decoding.gpu_decoder.__wrapped__() is None
     assert [line[:21] for line in caplog.messages] == ["The CPU decodes video"]
+    assert cause in caplog.text
