@@ -132,6 +132,8 @@ class Engine:
             self._choose_profile(context, batch)
         for name, shape in self.shapes.items():
             shape = (batch, *shape[1:]) if self._has_profiles else shape
+            if OPEN in shape:  # After a reshape, only the context may know an output's size.
+                shape = tuple(context.native.get_tensor_shape(name))
             dtype = DTYPES[self._engine.get_tensor_dtype(name).name]
             context.buffers[name] = Buffer(cuda, shape, dtype, mapped)
             bound = context.native.set_tensor_address(name, context.buffers[name].address)

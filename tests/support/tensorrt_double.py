@@ -337,7 +337,12 @@ class ICudaEngine(_Dependent):
         return self._trt.TensorIOMode["INPUT" if name in self._inputs else "OUTPUT"]
 
     def get_tensor_shape(self, name):
-        return [size.dim_value or -1 for size in self._tensors[name].shape.dim]
+        """Like the real one after a reshape, it knows no axis of a batch's outputs."""
+        shape = self._shape(name, -1)
+        return [-1] * len(shape) if self._batches and name not in self._inputs else shape
+
+    def _shape(self, name, batch):
+        return [size.dim_value or batch for size in self._tensors[name].shape.dim]
 
     def get_tensor_dtype(self, name):
         return self._trt.ITensor(name, self._tensors[name].elem_type).dtype
@@ -350,7 +355,7 @@ class ICudaEngine(_Dependent):
 
     def _view(self, name, address, batch):
         dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(self._tensors[name].elem_type))
-        shape = [batch if size < 0 else size for size in self.get_tensor_shape(name)]
+        shape = self._shape(name, batch)
         memory = self._gpu.bytes_at(address, int(np.prod(shape)) * dtype.itemsize)
         return memory.view(dtype).reshape(shape)
 
@@ -379,6 +384,9 @@ class IExecutionContext(_Dependent):
     def set_input_shape(self, name, shape):
         self._batch = shape[0]
         return self._batch == self._parent()._batches[self._profile]
+
+    def get_tensor_shape(self, name):
+        return self._parent()._shape(name, self._batch or -1)
 
     def set_tensor_address(self, name, memory):
         self._gpu.require(type(memory) is int and memory % 256 == 0, "a bad address")
