@@ -37,8 +37,8 @@ Facts = list[tuple[str, str]]
 @click.option(
     "--classes",
     "level",
-    type=click.Choice(["inner", "outer", "path"], case_sensitive=False),
-    help="Which of the nested folders name the classes, where that is ambiguous.",
+    type=click.Choice(["inner", "outer", "path", "table"], case_sensitive=False),
+    help="Where the layout is ambiguous: which folders name the classes, or that a file does.",
 )
 @click.option(
     "--backbone",

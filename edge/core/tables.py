@@ -24,6 +24,8 @@ HEADINGS = {
     "first_frame": "first_frame start_frame frame_start from_frame begin_frame first start from",
     "last_frame": "last_frame end_frame frame_end to_frame stop_frame last end to",
 }
+# A file's folder may have a column of its own. Timelapse's is the first, and outranks its "Folder".
+FOLDER_HEADINGS = ("relativepath", "subfolder", "directory", "folder")
 _MEANINGS = {
     word.replace("_", ""): kind for kind, words in HEADINGS.items() for word in words.split()
 }
@@ -59,6 +61,16 @@ def meaning(heading: str) -> str | None:
     ('first_frame', 'label', None)
     """
     return _MEANINGS.get(re.sub(r"[\s_-]+", "", heading.casefold().removesuffix(":")))
+
+
+def folder_column(headings: Sequence[str]) -> int | None:
+    plain = [re.sub(r"[\s_-]+", "", heading.casefold()) for heading in headings]
+    return next((plain.index(heading) for heading in FOLDER_HEADINGS if heading in plain), None)
+
+
+def in_folder(folder: str, file: str) -> str:
+    """A file's path, from the two columns. The file's own cell may have the folders already."""
+    return f"{folder}/{file}" if folder and not re.search(r"[\\/]", file) else file
 
 
 def cell(cells: Sequence[str], column: int) -> str:

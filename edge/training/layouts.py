@@ -3,26 +3,25 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
 from edge.core.errors import InputError
 from edge.core.names import name_key
-from edge.training.stated_labels import labels_in_file_names, labels_in_files
+from edge.training.splits import SPLIT, split_stems
+from edge.training.stated_labels import Tables, labels_in_file_names
 from edge.video.photo_sets import Place, all_photos
 from edge.video.thumbnails import without_thumbnails
 
 log = logging.getLogger(__name__)
 
-Level = Literal["inner", "outer", "path"]  # which of the nested folders name the classes
-LEVELS: tuple[Level, ...] = ("inner", "outer", "path")
+# The classes are named by one of these levels of the folders, or by a file of labels.
+Level = Literal["inner", "outer", "path", "table"]
+PARTS = {"inner": slice(-1, None), "outer": slice(1), "path": slice(None)}
 
-NEVER_A_CLASS = re.compile(
-    r"training|(test(ing)?|val(id(ation)?)?|eval)([-_ ]?(set|data|images|[0-9]+))?"
-    r"|train[-_ ]?(set|data|images|[0-9]+)|images|photos|dcim",
-    re.IGNORECASE,
-)
+HOLDS_PHOTOS = re.compile(r"(?i)images|photos|dcim")
 # These divide a data set too, but each can be a class: a train, or the product with code 2001.
 SELDOM_A_CLASS = re.compile(
     r"""train
@@ -41,14 +40,24 @@ def named_photos(folder: Path, level: Level | None = None) -> dict[Path, str]:
     places = {photo: photo.parent.relative_to(folder).parts for photo in photos}
     classes = _class_folders(list(dict.fromkeys(places.values())), level)
     filed = {photo: classes[place] for photo, place in places.items() if classes[place]}
-    labels = labels_in_files(folder, photos, filed)
-    is_wrapped = len({*filed.values()}) == 1 and any(map(_divides, places[next(iter(filed))]))
-    if not labels and (not filed or is_wrapped):  # `dataset/train/cat.1.jpg` is no `dataset`.
-        labels = labels_in_file_names(photos)
-    if not labels and filed:
-        names = _names(dict.fromkeys(filed.values()), level, folder)
-        labels = {photo: names[place] for photo, place in filed.items()}
-    if not labels:
+    tables = Tables(folder, photos)
+    if filed and level != "table" and (level or not tables.outrank(filed)):
+        if level is None:
+            _refuse_doubt(classes, folder)
+        labels = {photo: "/".join(x[PARTS[level or "inner"]]) for photo, x in filed.items()}
+        # One split may be in class folders, and another be labelled by a file or by its names.
+        others = labels_in_file_names([x for x in photos if x not in filed]) | tables.labels
+        known = {name_key(name): name for name in dict.fromkeys(labels.values())}
+        for photo, label in others.items():
+            if photo not in filed and name_key(label) in known:
+                labels[photo] = known[name_key(label)]
+    elif tables.faults:
+        raise tables.faults[0]
+    elif labels := tables.labels or labels_in_file_names(photos):
+        photo, label = next(iter(labels.items()))
+        origin = "a file of labels" if tables.labels else "the photos' names"
+        log.info("The classes are taken from %s, such as %r for %s.", origin, label, photo)
+    else:
         raise InputError(
             f"The photos in {folder} need one folder a class, such as {folder / 'robin'}; or a "
             "CSV file with the columns 'file' and 'label'; or names such as robin_01.jpg. Folders "
@@ -63,7 +72,9 @@ def named_photos(folder: Path, level: Level | None = None) -> dict[Path, str]:
 
 
 def _class_folders(places: list[Place], level: Level | None) -> dict[Place, Place]:
-    """Each place, less the folders that only divide the data set."""
+    """Each place, less the folders that only hold or divide the data set."""
+    splits = split_stems({name for place in places for name in place})
+    wrapper = () if level else _wrapper(places)
     siblings: dict[Place, list[str]] = defaultdict(list)
     for place in filter(None, places):
         siblings[place[:-1]].append(place[-1])
@@ -72,19 +83,27 @@ def _class_folders(places: list[Place], level: Level | None) -> dict[Place, Plac
     }
     classes = {}
     for place in places:
-        kept = tuple(name for name in place if not _divides(name))
-        if place in exceptions or (level and place and not kept and _may_be_asked_for(place[-1])):
+        kept = tuple(x for x in place[len(wrapper) :] if not (_divides(x) or x in splits))
+        if place in exceptions or (level and place and not kept and not _is_no_class(place[-1])):
             kept = (*kept, place[-1])
         classes[place] = kept
     return classes
 
 
+def _wrapper(places: list[Place]) -> Place:
+    """The folders that hold all the others, as unpacking an archive leaves them."""
+    levels = takewhile(lambda names: len({*names}) == 1, zip(*places, strict=False))
+    shared = tuple(names[0] for names in levels)
+    return shared if any(len(place) > len(shared) for place in places) else ()
+
+
 def _divides(name: str) -> bool:
-    return bool(NEVER_A_CLASS.fullmatch(name) or SELDOM_A_CLASS.fullmatch(name))
+    return _is_no_class(name) or bool(SELDOM_A_CLASS.fullmatch(name))
 
 
-def _may_be_asked_for(name: str) -> bool:
-    return not NEVER_A_CLASS.fullmatch(name)
+def _is_no_class(name: str) -> bool:
+    is_split = SPLIT.fullmatch(name) and not SELDOM_A_CLASS.fullmatch(name)
+    return bool(is_split or HOLDS_PHOTOS.fullmatch(name))
 
 
 def _classes_after_all(names: list[str]) -> list[str]:
@@ -92,7 +111,7 @@ def _classes_after_all(names: list[str]) -> list[str]:
 
     So `train` is a class beside `bus` and `car`, and `2001` is one beside `4011` and `4053`.
     """
-    if any(map(NEVER_A_CLASS.fullmatch, names)):
+    if any(map(_is_no_class, names)):
         return []
     forms = Counter(_form(name) for name in names if not _divides(name))
     return [name for name in names if _divides(name) and forms[_form(name)] > 1]
@@ -102,28 +121,33 @@ def _form(name: str) -> str:
     return re.sub(r"[^\W\d_]+", "a", re.sub(r"\d+", "0", name))
 
 
-def _names(places: Collection[Place], level: Level | None, folder: Path) -> dict[Place, str]:
-    """The label of each place. By default it is the inner folder's name, where no other has it."""
-    if level:
-        chosen = {"inner": slice(-1, None), "outer": slice(1), "path": slice(None)}[level]
-        return {place: "/".join(place[chosen]) for place in places}
-    distinct = {tuple(map(name_key, place)): place for place in places}
-    uses = Counter(key[-1] for key in distinct)
-    namesakes = [place for key, place in distinct.items() if uses[key[-1]] > 1]
-    repeated_names = sum(count > 1 for count in uses.values())
-    if repeated_names > 1 and 2 * len(namesakes) >= len(distinct):
-        inner, outer, path = (_examples(_names(places, x, folder).values()) for x in LEVELS)
-        raise InputError(
-            f"The layout of {folder} is ambiguous: several folders hold folders of the same "
-            f"names. Say which are the classes, with --classes inner ({inner}), --classes outer "
-            f"({outer}) or --classes path ({path})."
-        )
-    if namesakes:
-        log.warning(
-            "Folders of one name are taken for different classes: %s. --classes inner joins them.",
-            _examples(map("/".join, namesakes)),
-        )
-    return {x: x[-1] if uses[name_key(x[-1])] == 1 else "/".join(x) for x in places}
+def _refuse_doubt(classes: Mapping[Place, Place], folder: Path) -> None:
+    """Each split or station is judged by itself, since they may group their classes differently."""
+    divisions: dict[Place, list[Place]] = defaultdict(list)
+    for place, kept in classes.items():
+        if kept:
+            divisions[tuple(name for name in place if name not in kept)].append(kept)
+    for places in divisions.values():
+        if doubt := _doubt(places):
+            inner, outer, path = (_examples("/".join(x[n]) for x in places) for n in PARTS.values())
+            raise InputError(
+                f"The layout of {folder} is ambiguous: {doubt}. Say which folders are the classes, "
+                f"with --classes inner ({inner}), --classes outer ({outer}) or --classes path "
+                f"({path})."
+            )
+
+
+def _doubt(places: Collection[Place]) -> str | None:
+    """Why the inner folders may not be the classes. Their numbers do not tell them apart."""
+    distinct = {tuple(map(name_key, place)): "/".join(place) for place in places}
+    first_alike: dict[str, Place] = {}
+    for key, path in distinct.items():
+        if outer := next((key[:n] for n in range(1, len(key)) if key[:n] in distinct), None):
+            return f"{distinct[outer]} holds photos, and so does {path}"
+        other = first_alike.setdefault(re.sub(r"\d+", "0", key[-1]), key)
+        if other[:-1] != key[:-1]:
+            return f"{distinct[other]} and {path} are named alike"
+    return None
 
 
 def _examples(names: Iterable[str]) -> str:

@@ -13,6 +13,7 @@ from edge.core.records import Preprocessing
 from edge.video.files import list_photos
 from edge.video.photos import read_photo
 from edge.video.preprocess import needed_side_px, prepare
+from edge.video.thumbnails import without_thumbnails
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ def labelled_photos(folder: Path, labels: Sequence[str]) -> dict[Path, int]:
         readings = [*("/".join(place[start:]) for start in range(len(place))), *reversed(place)]
         # A name comes before an id, so that the photos in `cat/1` are cats.
         known = [x for by_id in (False, True) for x in readings if names.matches(x, by_id=by_id)]
+        known.sort(key=lambda name: name.casefold() == "train")  # `apple/train` holds apples.
         try:
             classes[place] = names.find(known[0] if known else place[0])
         except InputError as error:
@@ -56,7 +58,7 @@ def labelled_photos(folder: Path, labels: Sequence[str]) -> dict[Path, int]:
 
 
 def _places(folder: Path, example: str) -> dict[Path, Place]:
-    photos = all_photos(folder)
+    photos = without_thumbnails(all_photos(folder))
     places = {x: x.parent.relative_to(folder).parts for x in photos if x.parent != folder}
     if not places:
         raise InputError(

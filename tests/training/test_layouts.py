@@ -36,7 +36,18 @@ def labels_of(folder, paths, level=None):
         ("001_wren/train/ 001_wren/test/ 102_crow/train/", "001_wren 001_wren 102_crow"),
         ("StationA/fox/ StationA/owl/ StationB/fox/ StationB/owl/", "fox owl fox owl"),
         ("fox/Site_1/ fox/site-2/ owl/cam03/100RECNX/ owl/2026-05/", "fox fox owl owl"),
-        ("Fruit/Apple/ Fruit/Pear/ Juice/Apple/", "Fruit/Apple Pear Juice/Apple"),
+        ("train/Veg/Cep/ train/Veg/Leek/ test/Veg/Fungi/Cep/", "Cep Leek Cep"),
+        ("train/Ridge/fox/ train/Ridge/owl/ test/Brook/fox/", "fox owl fox"),
+        ("fox/training_set/ fox/test_set/ owl/holdout/ unlabeled/", "fox fox owl -"),
+        ("seg_train/seg_train/sea/ seg_train/seg_train/hill/ seg_pred/", "sea hill -"),
+        ("fox/fox_train/ fox/fox_test/ owl/owl_train/ owl/owl_test/", "fox fox owl owl"),
+        ("bullet_train/ tram/", "bullet_train tram"),
+        ("birds/cover.jpg birds/jay/ birds/owl/", "- jay owl"),
+        (
+            "train/ant/ train/bee/ val/ant_1.jpg val/ant_2.jpg val/bee_1.jpg val/bee_2.jpg",
+            "ant bee ant ant bee bee",
+        ),
+        ("ant_train_1.jpg ant_test_1.jpg bee_train_1.jpg bee_test_1.jpg", "ant ant bee bee"),
         ("train/fox/ train/owl/ test/", "fox owl -"),
         ("fox/ owl/ train/ test/ 100MEDIA/ loose.jpg", "fox owl - - - -"),
         ("fox/ owl/ 2026/", "fox owl -"),
@@ -85,12 +96,30 @@ def test_crossed_folders_are_refused_until_the_user_chooses(tmp_path):
     assert labels_of(tmp_path, paths, "path") == "Ridge/fox Ridge/owl Brook/fox Brook/owl"
 
 
+@pytest.mark.parametrize(
+    ("paths", "doubt"),
+    [
+        ("Ridge/fox/ Ridge/owl/ Brook/fox/ Brook/hare/", "Brook/fox and Ridge/fox are named alike"),
+        ("fox/clip1/ fox/clip2/ owl/clip3/", "fox/clip1 and owl/clip3 are named alike"),
+        ("fox/ fox/more/ owl/", "fox holds photos, and so does fox/more"),
+    ],
+)
+def test_inner_folders_that_may_be_no_classes_are_refused(tmp_path, paths, doubt):
+    with pytest.raises(InputError, match=doubt):
+        named_photos(lay_out(tmp_path, paths))
+
+
 def test_years_are_classes_when_the_user_says_so(tmp_path):
     assert labels_of(lay_out(tmp_path, "2019/ 2020/"), "2019/ 2020/", "inner") == "2019 2020"
 
 
 EDGE_IMPULSE = {
     "files": [{"path": f"{n}.jpg", "label": {"label": x}} for n, x in enumerate(["fox", "owl"])]
+}
+COCO = {
+    "images": [{"id": f"i{n}", "file_name": f"train/{n}.jpg"} for n in (0, 1)],
+    "categories": [{"id": 7, "name": "fox"}, {"id": 8, "name": "owl"}],
+    "annotations": [{"image_id": f"i{n}", "category_id": 7 + n} for n in (0, 1)],
 }
 
 
@@ -109,6 +138,9 @@ EDGE_IMPULSE = {
             "\ufeffSurvey\r\n\r\nSpecies;Count;File\r\nfox;1;train\\0.JPG\r\nowl;2;train\\1.JPG\r\n",
         ),
         ("labels.tsv", "train/0.jpg\tfox\ntrain/1.jpg\towl\n"),
+        ("labels.csv", "File,RelativePath,Count,Species\n0.jpg,train,1,fox\n1.jpg,train,2,owl\n"),
+        ("labels.csv", "shot,label\nC:\\set\\train\\0.jpg,fox\nC:\\set\\train\\1.jpg,owl\n"),
+        ("coco.json", json.dumps(COCO)),
         ("train.txt", "0.jpg fox\n1.jpg owl\n"),
     ],
 )
@@ -139,9 +171,52 @@ def test_a_table_outranks_folders_of_places_but_not_folders_of_classes(tmp_path)
     assert labels_of(lay_out(tmp_path / "b", corrected, **table), corrected) == "fox fox owl"
 
 
-def joined(tmp_path, *layouts, names=()):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,split\n0.jpg,train\n1.jpg,test\n2.jpg,train\n3.jpg,test\n",
+        "file,width\n0.jpg,64\n1.jpg,96\n2.jpg,64\n3.jpg,96\n",
+        "file,note\n0.jpg,dark\n1.jpg,wet\n",
+        "file,width,height\n0.jpg,64,48\n",
+        "id,name\n0,owl\n1,jay\n",
+        "file,label\n0.jpg,0\n1.jpg,0\n2.jpg,1\n3.jpg,1\n",
+    ],
+)
+def test_a_table_of_other_things_leaves_the_folders_as_the_classes(tmp_path, text):
+    paths = "fox/0.jpg fox/1.jpg owl/2.jpg owl/3.jpg"
+    assert labels_of(lay_out(tmp_path, paths, **{"a.csv": text}), paths) == "fox fox owl owl"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,label\n0.jpg,fox\n1.jpg,fox\n2.jpg,fox\n3.jpg,owl\n",
+        "file,animal\n0.jpg,fox\n1.jpg,owl\n2.jpg,fox\n3.jpg,owl\n",
+    ],
+)
+def test_a_table_that_contradicts_the_folders_is_refused_until_the_user_chooses(tmp_path, text):
+    paths = "Ridge/0.jpg Ridge/1.jpg Brook/2.jpg Moor/3.jpg"
+    with pytest.raises(InputError, match="To use those, give --classes table"):
+        named_photos(lay_out(tmp_path, paths, **{"a.csv": text}))
+    assert {*labels_of(tmp_path, paths, "table").split()} == {"fox", "owl"}
+    assert labels_of(tmp_path, paths, "inner") == "Ridge Ridge Brook Moor"
+
+
+def test_an_ambiguous_table_never_leaves_the_stations_as_the_classes(tmp_path):
+    table = {"a.csv": "File,Species,Category\n0.jpg,fox,mammal\n1.jpg,owl,bird\n"}
+    with pytest.raises(InputError, match="could be 'Species' or 'Category'"):
+        named_photos(lay_out(tmp_path, "Ridge/0.jpg Brook/1.jpg", **table))
+
+
+def test_one_split_may_be_in_folders_and_another_in_a_file(tmp_path):
+    paths = "train/n01/images/ train/n02/images/ val/images/a.jpg val/images/b.jpg"
+    table = {"val/val_annotations.txt": "a.jpg\tn02\t0\t9\nb.jpg\tn01\t3\t8\n"}
+    assert labels_of(lay_out(tmp_path, paths, **table), paths) == "n01 n02 n02 n01"
+
+
+def joined(tmp_path, *layouts, names=(), level=None):
     sources = [lay_out(tmp_path / str(n), paths) for n, paths in enumerate(layouts)]
-    return list(gather(sources, names, None, tmp_path).photos.values())
+    return list(gather(sources, names, level, tmp_path).photos.values())
 
 
 def test_spellings_of_one_name_are_one_class(tmp_path):
@@ -152,11 +227,16 @@ def test_spellings_of_one_name_are_one_class(tmp_path):
 def test_a_short_name_joins_the_one_class_that_it_can_mean(tmp_path):
     names = ["Fruit/Banana", "tench, Tinca tinca"]
     assert sorted(joined(tmp_path / "a", "banana/ Tench/", names=names)) == names
-    assert len({*joined(tmp_path / "b", "Apple/ Juice/Apple/")}) == 2
+    assert len({*joined(tmp_path / "b", "Apple/ Juice/Apple/", level="path")}) == 2
     with pytest.raises(InputError, match="'apple' could be 'Fruit/Apple' or 'Juice/Apple'"):
-        joined(tmp_path / "c", "Fruit/Apple/ Juice/Apple/", "apple/")
+        joined(tmp_path / "c", "Fruit/Apple/ Juice/Apple/", "apple/", level="path")
 
 
 def test_a_folder_is_found_by_name_before_any_id(tmp_path):
     labels = Labels(["cat", "tench"], {"1": 1, "n01440764": 1})
     assert [*labelled_photos(lay_out(tmp_path, "cat/1/ n01440764/"), labels).values()] == [0, 1]
+
+
+def test_a_split_is_not_taken_for_a_class_of_the_same_name(tmp_path):
+    found = labelled_photos(lay_out(tmp_path, "bus/train/ train/train/"), ["bus", "train"])
+    assert [*found.values()] == [0, 1]

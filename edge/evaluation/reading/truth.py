@@ -10,13 +10,11 @@ import numpy as np
 
 from edge.core.errors import InputError
 from edge.core.names import ClassNames
-from edge.core.tables import cell, meaning, read_rows
+from edge.core.tables import cell, folder_column, in_folder, meaning, read_rows
 from edge.evaluation.reading.sample import Truth
 from edge.store.scores import UNKNOWN, ScoreSet
 
 BY_FRAME, BY_FILE = ("first_frame", "last_frame", "label"), ("file", "label")
-# A file's folder may have a column of its own. Timelapse's is the first, and outranks its "Folder".
-FOLDER_HEADINGS = ("relativepath", "subfolder", "directory", "folder")
 # 1200, 1200.0, 1200,00, or grouped as in 1,200 and 1.200: a frame never has a fraction.
 WHOLE_NUMBER = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[.,'\s][0-9]{3}){1,4})(?:[.,]0{1,2})?")
 
@@ -57,8 +55,8 @@ def _entries(path: Path) -> tuple[Sequence[str], list[tuple[int, list[str]]]]:
                 if repeated := [name for name in columns if headings.count(name) > 1]:
                     raise InputError(f"{path} has more than one column for {repeated[0]}.")
                 places = [headings.index(name) for name in columns]
-                if columns == BY_FILE:
-                    places = _folder_column(typed) + places
+                if columns == BY_FILE and (folders := folder_column(cells)) is not None:
+                    places = [folders, *places]
                 body = [row for row in rows[start:] if row[1] != cells]
                 return columns, [(line, _picked(found, places)) for line, found in body]
     first = rows[0][1] if rows else []
@@ -69,12 +67,6 @@ def _entries(path: Path) -> tuple[Sequence[str], list[tuple[int, list[str]]]]:
     raise InputError(f"{path} needs the headings {','.join(BY_FRAME)} or {','.join(BY_FILE)}.")
 
 
-def _folder_column(headings: list[str]) -> list[int]:
-    """Its place, if there is one."""
-    plain = [heading.replace("_", "") for heading in headings]
-    return [plain.index(heading) for heading in FOLDER_HEADINGS if heading in plain][:1]
-
-
 def _picked(cells: list[str], places: Sequence[int]) -> list[str]:
     return [cell(cells, place) for place in places]
 
@@ -83,6 +75,11 @@ class _Frames:
     def __init__(self, scores: ScoreSet, path: Path) -> None:
         if scores.frames is None:
             raise InputError(f"{path} names frames, but the scores file has no 'frames'.")
+        if scores.files is not None and _holds_several_videos(scores.files, scores.frames):
+            raise InputError(
+                f"{path} names frames, but the recording is of several files that each number "
+                "their own. Record one video at a time, or give a truth of file,label."
+            )
         self._order = np.argsort(scores.frames, kind="stable")
         self._frames = scores.frames[self._order].astype(np.int64)
 
@@ -94,6 +91,11 @@ class _Frames:
 
     def __str__(self) -> str:
         return f"frames {self._frames[0]} to {self._frames[-1]}"
+
+
+def _holds_several_videos(files: np.ndarray, frames: np.ndarray) -> bool:
+    """Photos are numbered in one rising series, which another file's frames would break."""
+    return bool(((files[1:] != files[:-1]) & (frames[1:] <= frames[:-1])).any())
 
 
 def _frame_number(text: str) -> int:
@@ -118,9 +120,7 @@ class _Files:
 
     def rows(self, *typed: str) -> np.ndarray:
         """From the photo's path, or from its folder and its name."""
-        *folder, name = typed
-        if any(folder) and len(_endings(name)) == 1:
-            name = f"{folder[0]}/{name}"
+        name = in_folder(*typed) if len(typed) > 1 else typed[0]
         endings = _endings(name)
         # The typed path may have more folders than the recorded one, or fewer.
         longer = (self._whole[ending] for ending in endings if ending in self._whole)
