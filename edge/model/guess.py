@@ -1,6 +1,7 @@
 """Signs, which need no photo, that a model does not take ImageNet's mean and deviation."""
 
 import operator
+import re
 
 import numpy as np
 from onnx import ModelProto, numpy_helper
@@ -10,6 +11,7 @@ from edge.model.graph import RESHAPING
 
 ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Div": np.divide}
 RAW_LEVELS = "--mean 0 0 0 --std 0.0039216 0.0039216 0.0039216"
+CAFFE_LEVELS = "--bgr --mean 123.68 116.779 103.939 --std 1 1 1"
 # Models are trained on values of about unit size around 0. So the level that a model's own scaling
 # takes to 0 is a mid grey, or else it divides by between ImageNet's deviation of 58 and 255.
 MID_GREY = (0.3, 0.65)
@@ -19,6 +21,18 @@ BYTE_DIVISORS = (50, 260)
 UNRESPONSIVE, RESPONSIVE = 0.2, 0.4
 TRAINED_SPREAD = 0.3  # An untrained model's log-probabilities differ by less between classes.
 SATURATED = 2  # Inputs that are 60 times too large widen the two together by more than this.
+OTHER_FRAMEWORKS = re.compile(r"(?i)tf2onnx|tflite|tensorflow|keras|caffe(?!2\b)")
+
+
+def refuse_other_framework(model: ModelProto) -> None:
+    """ImageNet's mean and deviation are PyTorch's custom, which these frameworks seldom follow."""
+    if OTHER_FRAMEWORKS.search(model.producer_name):
+        raise InputError(
+            f"The model comes from {model.producer_name}, and does not say what pixels it takes. "
+            "Give --mean 0.5 0.5 0.5 --std 0.5 0.5 0.5 for −1 to 1, as MobileNets and Teachable "
+            f"Machine have them; --mean 0 0 0 --std 1 1 1 for 0 to 1; {RAW_LEVELS} for 0 to 255; "
+            f"or {CAFFE_LEVELS} for Caffe's and Keras' ResNet-50 and VGG."
+        )
 
 
 def refuse_own_scaling(model: ModelProto) -> None:
@@ -51,8 +65,8 @@ def refuse_unresponsive(guessed: np.ndarray, raw: np.ndarray) -> None:
     if is_trained and change < UNRESPONSIVE * spread and raw_change > RESPONSIVE * raw_spread:
         raise InputError(
             "The model gives every picture nearly the same scores, unless its pixels run from 0 to "
-            f"255. Give {RAW_LEVELS}; for a Caffe model, --bgr --mean 123.68 116.779 103.939 "
-            "--std 1 1 1; or whichever --mean and --std it was trained with."
+            f"255. Give {RAW_LEVELS}; for a Caffe model, {CAFFE_LEVELS}; or whichever --mean and "
+            "--std it was trained with."
         )
 
 

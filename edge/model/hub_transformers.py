@@ -8,8 +8,10 @@ import torch
 import transformers
 from PIL import Image
 
+from edge.core.errors import InputError
 from edge.model import hub
 from edge.model.graph import refusing
+from edge.model.head import ONLY_CLASSIFIERS
 from edge.model.labels import checked
 from edge.model.picture import InputOptions
 from edge.model.processor import ADVICE, output_size
@@ -42,6 +44,8 @@ def load(name: str, config: dict[str, Any], size: int | None) -> Original:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     classifies = any("ForImageClassification" in x for x in config.get("architectures") or ())
+    if classifies and config.get("problem_type") in ("multi_label_classification", "regression"):
+        raise InputError(f"{name} was trained for {config['problem_type']}. {ONLY_CLASSIFIERS}")
     kind = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
     hub.download(name, "model.safetensors")
     with refusing(f"{name} is not an image model that transformers can load"):

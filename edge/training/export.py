@@ -162,13 +162,16 @@ def _check_guess(
     outputs: dict[str, np.ndarray],
 ) -> None:
     if head is None:
-        return guess.refuse_own_scaling(original.model)
+        guess.refuse_own_scaling(original.model)
+        guess.refuse_other_framework(original.model)
+        return
     steps = replace(picture.preprocessing, mean=(0, 0, 0), std=RAW)
     samples = sample_pictures(steps.height, steps.width)
     raw = check.source_outputs(original.model, replace(picture, preprocessing=steps), samples)
     try:
         guess.refuse_own_scaling(original.model)
         guess.refuse_unresponsive(*(head.log_probabilities(x[head.output]) for x in (outputs, raw)))
+        guess.refuse_other_framework(original.model)
     except InputError as error:
         raise InputError(f"{error} Or give labelled photos with --photos DIR.") from error
 

@@ -1,18 +1,20 @@
 """Groups a card's files into bursts, in order of capture.
 
-Copying a card resets its files' times, and their numbers wrap round, so the order comes from the
-dates that the camera wrote. The numbers serve only to show where its clock went back, and where
-it went on in a new folder.
+Copying a card often resets its files' times, and their numbers wrap round, so the order comes from
+the dates that the camera wrote. The numbers serve only to show where its clock went back, and
+where it went on in a new folder.
 """
 
 import logging
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timezone, tzinfo
-from itertools import pairwise
+from datetime import datetime, timedelta, timezone, tzinfo
+from itertools import groupby, pairwise
 from pathlib import Path
+
+import numpy as np
 
 from edge.video.dates import Capture, seconds
 
@@ -27,6 +29,7 @@ MAX_NUMBER_STEP = 100  # This many files may have been deleted between two that 
 FULL_FOLDER = 99  # No camera starts its numbers again before this one.
 CAMERA_FOLDER = re.compile(r"[0-9]{3}(\w{5})")  # Cameras count up from 100MEDIA, or the like.
 MEDIA_FOLDER = re.compile(r"(?i)(photo|picture|image|video|movie|clip)s?")
+FIRST_WORD = re.compile(r"[^\W\d_].*?(?=[-_ ]+[0-9]{3})")  # It stands before a number or a date.
 NUMBERED = re.compile(r"(?s)(.*?)([0-9]{1,9})(\D*)")
 
 
@@ -37,6 +40,7 @@ class Shot:
     path: Path
     capture: Capture
     clip_s: float | None = None  # This is a clip's length, and None for a photo.
+    modified_s: float = 0.0
     taken_at: datetime | None = None
     time_s: float = 0.0  # A file with no date has the time of the one before it by name.
     order_s: float = 0.0  # This goes on where `time_s` falls back with a clock that was reset.
@@ -65,11 +69,12 @@ def _grouped(shots: Sequence[Shot], places: dict[Path, Path]) -> list[list[Shot]
     """`places` leads from each folder to the first one that the same camera filled."""
     found: list[list[Shot]] = []
     latest: dict[object, list[Shot]] = {}
+    stations = _stations_in_names(shots)
     for shot in sorted(shots, key=lambda shot: (shot.time_s, shot.is_clip)):
         place = places[shot.path.parent]
         # Some cameras keep their clips in VIDEO, beside their photos in PHOTO.
-        card = place.parent if MEDIA_FOLDER.fullmatch(place.name) else place
-        camera = place, shot.capture.device, shot.setting
+        card = place.parent if MEDIA_FOLDER.fullmatch(place.name) else place, stations.get(shot)
+        camera = place, stations.get(shot), shot.capture.device, shot.setting
         burst = latest.get(card if shot.is_clip else camera)
         if not (burst and _goes_on(burst, shot)):
             found.append(burst := [])
@@ -77,6 +82,19 @@ def _grouped(shots: Sequence[Shot], places: dict[Path, Path]) -> list[list[Shot]
         if shot.taken_at and not shot.is_clip:
             latest[camera] = latest[card] = burst
     return found
+
+
+def _stations_in_names(shots: Sequence[Shot]) -> dict[Shot, str]:
+    """Where stations share a folder, each one's files begin alike, as in Ridge_0001.JPG."""
+    words = {shot: found[0] for shot in shots if (found := FIRST_WORD.match(shot.path.stem))}
+    uses = Counter((shot.path.parent, word) for shot, word in words.items() if not shot.is_clip)
+    shared = {key for key, count in uses.items() if count > 1}
+    stations = Counter(folder for folder, _ in shared)
+    return {
+        shot: word
+        for shot, word in words.items()
+        if stations[shot.path.parent] > 1 and (shot.path.parent, word) in shared
+    }
 
 
 def _goes_on(burst: list[Shot], shot: Shot) -> bool:
@@ -106,15 +124,32 @@ def _date(shots: Sequence[Shot]) -> None:
             taken = clip_date(taken, zones.get(shot.path.parent, card_zone))
         elif shot.is_clip and (twin := photos.get(shot.path.with_suffix(""))):
             taken = twin.capture.taken_at
-        if taken:
-            shot.taken_at = taken
-            shot.time_s = shot.order_s = seconds(taken, ordering_zone)
+        shot.taken_at = taken
+    _date_by_file_times(shots)
+    for shot in shots:
+        if shot.taken_at:
+            shot.time_s = shot.order_s = seconds(shot.taken_at, ordering_zone)
     if undated := [shot for shot in shots if shot.taken_at is None]:
         undated[0].time_s = undated[0].order_s = next((x.time_s for x in shots if x.taken_at), 0.0)
         log.warning(
             "Files with no date of capture, such as %s: %d. Each is an event, in name order.",
             *(undated[0].path, len(undated)),
         )
+
+
+def _date_by_file_times(shots: Sequence[Shot]) -> None:
+    """A clip with no date takes its file's time, if the photos' file times match their dates."""
+    for _, group in groupby(shots, lambda shot: shot.path.parent):
+        folder = list(group)
+        dates = {shot: shot.taken_at for shot in folder if shot.taken_at and not shot.is_clip}
+        offsets_s = [seconds(taken) - shot.modified_s for shot, taken in dates.items()]
+        times_s = [shot.modified_s for shot in dates]
+        if not dates or np.ptp(times_s) <= MAX_BURST_S or np.ptp(offsets_s) > CLIP_GAP_S:
+            continue
+        photo, taken = next(iter(dates.items()))
+        for shot in folder:
+            if shot.is_clip and shot.taken_at is None and shot.modified_s:
+                shot.taken_at = taken + timedelta(seconds=round(shot.modified_s - photo.modified_s))
 
 
 def zone_of(shots: Iterable[Shot]) -> tzinfo | None:

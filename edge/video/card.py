@@ -117,10 +117,11 @@ def clip_views(frames: Iterable[Frame]) -> list[Frame]:
 
 
 def _shot(path: Path) -> Shot:
+    modified_s = path.stat().st_mtime if path.exists() else 0.0
     if is_photo(path):
-        return Shot(path, photo_capture(path))
+        return Shot(path, photo_capture(path), None, modified_s)
     try:
         with VideoFile(path, may_use_gpu=False) as video:
-            return Shot(path, video.capture, video.duration_s)
+            return Shot(path, video.capture, video.duration_s, modified_s)
     except InputError:
-        return Shot(path, Capture(), 0.0)
+        return Shot(path, Capture(), 0.0, modified_s)

@@ -33,7 +33,7 @@ RECONYX_NOTES = {
 }
 # The year must come first, since 03-05-2026 could be in March or in May.
 WRITTEN_DATE = re.compile(
-    r"(?<![0-9])(?P<year>(?:19|20)[0-9]{2})(?P<mark>[-_.:/]?)(?P<month>[01][0-9])(?P=mark)"
+    r"(?<![0-9])(?P<year>(?:19|20)[0-9]{2})[-_.:/]?(?P<month>[01][0-9])[-_.:/]?"
     r"(?P<day>[0-3][0-9])(?:[-_.:/ T]{0,3}| at )(?P<hour>[0-2][0-9]|(?<= )[0-9])[-_.:h]?"
     r"(?P<minute>[0-5][0-9])[-_.:m]?(?P<second>[0-5][0-9])(?:\s?(?P<half>[AP]M)\b)?"
 )

@@ -9,7 +9,9 @@ from natsort import natsort_keygen
 
 from edge.core.errors import InputError
 
-PHOTO_SUFFIX = re.compile(r"(?i)\.(avif|bmp|gif|hei[cf]|hif|jfif|jpe?g|p[gp]m|png|tiff?|webp)")
+PHOTO_SUFFIX = re.compile(
+    r"(?i)\.(avif|bmp|gif|hei[cf]|hif|jfif|jpe|jpe?g|mpo|p[gnp]m|png|tiff?|webp)"
+)
 # Disks, memory cards and network drives keep thumbnails and deleted photos in these folders.
 HOUSEKEEPING = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "@eaDir", "#recycle"}
 # A fingerprint reads 1 MiB in all, so that a long video starts at once.

@@ -167,12 +167,14 @@ def _eight_bit(image: Image.Image, file: BinaryIO) -> Image.Image:
         if "transparency" in image.info:
             grey.putalpha(Image.fromarray(samples != image.info["transparency"]))
         return grey
-    may_be_deep = image.format in ("PNG", "TIFF") and image.mode == "RGB"
-    if may_be_deep and np.asarray(image).max() < DARK_LEVEL:
+    may_be_deep = image.format in ("PNG", "PPM", "TIFF") and image.mode in ("RGB", "RGBA")
+    if may_be_deep and np.asarray(image)[..., :3].max() < DARK_LEVEL:
         file.seek(0)  # Pillow keeps only the high byte of 16-bit colour.
         deep = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
         if deep is not None and deep.dtype == np.uint16:
-            return Image.fromarray(_scaled(deep[..., 2::-1]))
+            colours, alpha = deep[..., 2::-1], deep[..., 3:]
+            planes = [_scaled(colours), _scaled(alpha)] if alpha.size else [_scaled(colours)]
+            return Image.fromarray(np.dstack(planes))
     return image
 
 

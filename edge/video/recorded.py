@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from datetime import timedelta
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -32,8 +33,8 @@ MAX_STREAM_GAP_S = 10.0  # Where timestamps may jump, a longer step is a jump, a
 VIDEO_SUFFIX = re.compile(r"(?i)\.(3gp|asf|avi|h26[45]|m2?ts|m4v|mkv|mov|mp4|mpe?g|ts|webm|wmv)")
 # Sidecars and raw photos come by the thousand, and asking the decoder about each would be slow.
 OTHER_SUFFIX = re.compile(r"(?i)\.(txt|csv|json|xml|xmp|arw|cr[23]|dng|nef|orf|raf|rw2)")
-# FFmpeg also opens single pictures, and playlists of videos that are files in their own right.
-NOT_VIDEO = re.compile(r".*_pipe|image2.*|ico|tty|hls|dash|concat")
+# FFmpeg also opens text, and playlists of videos that are files in their own right.
+NOT_VIDEO = ("tty", "hls", "dash", "concat")
 
 
 class RecordedSource:
@@ -98,12 +99,12 @@ class VideoFile(RecordedSource):
                     index += 1
         self._check_complete(index - self.skipped, played_s)
 
-    @property
     def is_moving(self) -> bool:
-        """Whether it is a video, and no still picture, cover or playlist."""
-        is_cover = self._stream.disposition & av.stream.Disposition.attached_pic
-        is_still = self._stream.frames == 1 or NOT_VIDEO.fullmatch(self._container.format.name)
-        return bool(self._stream.width) and not (is_cover or is_still)
+        """Whether it is a video, and no still picture, cover or playlist. This uses up frames."""
+        if self._container.format.name in NOT_VIDEO or not self._stream.width:
+            return False
+        packets = (packet for packet in self._container.demux(self._stream) if packet.size)
+        return len(list(islice(packets, 2))) == 2
 
     def _open(self, decoder: HWAccel | None) -> None:
         """By descriptor: FFmpeg takes "12:30.mp4" for a protocol, and draws "a.txt" as a video."""
@@ -180,6 +181,6 @@ def is_video(path: Path) -> bool:
         return True
     try:
         with VideoFile(path, may_use_gpu=False) as video:
-            return video.is_moving
-    except InputError:
+            return video.is_moving()
+    except (InputError, av.FFmpegError):
         return False

@@ -68,9 +68,12 @@ def _photos_and_videos(path: Path) -> list[Path]:
         files, place = list(dict.fromkeys(files)), f"that match {redact(str(path))}"
         if not files:
             raise InputError(f"The source {redact(str(path))} does not exist.")
-    files = [file for file in files if is_photo(file) or is_video(file)]
-    if not (originals := without_thumbnails(files)):
+    originals = without_thumbnails([file for file in files if is_photo(file) or is_video(file)])
+    if not originals:
         raise NothingToReadError(f"There are no photos or videos {place}.")
-    if thumbnails := len(files) - len(originals):
-        log.info("Thumbnails %s that are left out: %d.", place, thumbnails)
+    if others := {*files} - {*originals}:
+        log.info(
+            "Thumbnails and other files %s that are left out: %d, such as %s.",
+            *(place, len(others), min(others).name),
+        )
     return originals

@@ -84,10 +84,12 @@ def test_the_frames_of_a_few_long_visits_are_too_little_data(evaluate):
     assert "On 8 visits" in text
 
 
-def test_probabilities_and_copies_are_warned_of(evaluate):
+def test_probabilities_are_read_as_their_logits_and_copies_are_warned_of(evaluate):
     scores = simulated(np.arange(30) % 2, 2)
-    text, _ = evaluate(replace(scores, logits=softmax(scores.logits, axis=1)))
-    assert "look like probabilities" in text
+    text, found = evaluate(replace(scores, logits=softmax(scores.logits, axis=1)))
+    assert "are probabilities" in text
+    wanted = evaluate(scores)[1]["methods"]["auto"]["calibration_error"]
+    assert found["methods"]["auto"]["calibration_error"] == pytest.approx(wanted, rel=1e-3)
     assert "top-2" not in text  # of two classes
     copies = scores.select(np.arange(90) % 30)
     assert "60 of the 90 photos have the very scores" in evaluate(copies)[0]

@@ -89,3 +89,11 @@ def test_the_usual_synonyms_head_the_columns(tmp_path):
     ):
         (tmp_path / "truth.csv").write_text(text, "utf-16")
         assert read_truth(tmp_path / "truth.csv", scores).labels.tolist() == [1, 0]
+
+
+def test_frames_are_refused_for_a_recording_of_several_videos(read):
+    files = ["a.mp4", "a.mp4", "b.mp4"]
+    with pytest.raises(InputError, match="each number their own"):
+        read(
+            HEAD + "0,9,cat\n", ScoreSet(np.zeros((3, 3)), CLASSES, frames=[5, 50, 6], files=files)
+        )

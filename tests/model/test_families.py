@@ -168,3 +168,11 @@ def test_a_saved_classifier_needs_its_processor_and_its_head(tmp_path):
     path.write_text(json.dumps(stated | {"architectures": ["ViTForImageClassification"]}))
     with pytest.raises(InputError, match="lack classifier"):
         export(tmp_path / "headless", tmp_path / "m")
+
+
+def test_a_multi_label_model_is_refused(tmp_path):
+    config = transformers.ViTConfig(problem_type="multi_label_classification")
+    config.architectures = ["ViTForImageClassification"]
+    config.save_pretrained(tmp_path / "saved")
+    with pytest.raises(InputError, match="trained for multi_label"):
+        export(tmp_path / "saved", tmp_path / "m")

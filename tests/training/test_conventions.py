@@ -1,6 +1,7 @@
 """An ONNX file that says nothing of its preprocessing."""
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -117,6 +118,16 @@ def test_a_model_that_normalises_its_own_input_refuses_the_guess(steps, taken, t
         with pytest.raises(InputError, match=f"ran from {taken}. Give --mean 0 0 0"):
             export(source, tmp_path / "m")
     assert export(source, tmp_path / "m", **({"std": (1, 1, 1)} if taken else {}))
+
+
+def test_a_tensorflow_model_is_not_assumed_to_follow_pytorchs_custom(tmp_path):
+    net = Net()
+    model = onnx.load(source := net.save(tmp_path / "net.onnx", net.logits(net.input)))
+    model.producer_name = "tf2onnx"
+    onnx.save(model, source)
+    with pytest.raises(InputError, match=r"comes from tf2onnx.*--photos DIR"):
+        export(source, tmp_path / "m")
+    assert export(source, tmp_path / "m", mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
 
 
 def test_a_model_that_answers_only_to_raw_levels_refuses_the_guess(tmp_path):

@@ -1,8 +1,10 @@
 """How a card's files are dated, ordered and grouped, with no model."""
 
+import os
 import struct
 import time
 import zlib
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -212,3 +214,32 @@ def test_a_burst_is_passed_over_if_any_of_its_files_began_a_stored_event():
     stored = [frame.id for frame in events()]
     shoot(a={"IMG_1": "06:00:00", "IMG_3": "09:00:00"})
     assert stems(is_stored=stored.__contains__) == [["IMG_3"]]
+
+
+def test_stations_that_share_a_folder_are_told_apart_by_their_files_names():
+    names = ["Brook_0001", "Brook_0002", "cam 2_0001", "cam 2_0002"]
+    shoot(all=dict(zip(names, ["06:12:40", "06:12:41"] * 2, strict=True)))
+    clip("all/Brook_0003.mp4", "06:12:44")
+    assert stems() == [[*names[:2], "Brook_0003"], names[2:]]
+
+
+@pytest.mark.parametrize("times_have_lasted", [True, False])
+def test_a_clip_with_no_date_takes_its_files_time_if_the_photos_bear_that_out(times_have_lasted):
+    clocks = {"1.JPG": "06:12:40", "2.avi": "06:12:46", "3.JPG": "21:00:00"}
+    shoot(card={name[0]: clock for name, clock in clocks.items() if "JPG" in name})
+    clip("card/2.avi")
+    for name, clock in clocks.items():
+        copied = f"2026-05-03T{clock}+09:00" if times_have_lasted else "2026-06-01T12:00:00+00:00"
+        os.utime(f"card/{name}", (0, datetime.fromisoformat(copied).timestamp()))
+    assert stems() == ([["1", "2"], ["3"]] if times_have_lasted else [["1"], ["2"], ["3"]])
+
+
+def test_a_row_of_jpegs_is_a_video_and_what_is_left_out_is_named(caplog):
+    caplog.set_level("INFO", "edge")
+    shoot(card={"1": "06:12:40"})
+    photo = Path("card/1.JPG").read_bytes()
+    Path("card/1.THM").write_bytes(photo)
+    Path("card/2.mjpeg").write_bytes(photo * 3)
+    files = [Path(frame.file).name for frame in open_source("card").frames()]
+    assert files == ["1.JPG", *["2.mjpeg"] * 3]
+    assert "left out: 1, such as 1.THM" in caplog.text

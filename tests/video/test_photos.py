@@ -54,6 +54,14 @@ def test_a_sensors_bits_in_a_16_bit_file(tmp_path, name, bits, picture):
     assert (read_photo(tmp_path / name) == picture).all()
 
 
+@pytest.mark.parametrize(("name", "alpha"), [("a.ppm", ()), ("a.png", (65_535,))])
+def test_12_bit_colour_in_other_files(tmp_path, name, alpha):
+    cv2.imwrite(
+        str(tmp_path / name), np.full((4, 4, 3 + len(alpha)), (16, 480, 3200, *alpha), "u2")
+    )
+    assert read_photo(tmp_path / name)[0, 0].tolist() == [1, 30, 200]
+
+
 @pytest.mark.parametrize(("mode", "name"), [("RGBA", "a.png"), ("LA", "a.png"), ("RGBA", "a.tif")])
 def test_what_is_transparent_is_white_whatever_it_hides(tmp_path, mode, name):
     image = Image.fromarray(NOISE).convert(mode)

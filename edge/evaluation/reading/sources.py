@@ -16,6 +16,10 @@ from edge.evaluation.reading.truth import read_truth
 from edge.store.history import is_history
 from edge.store.scores import ScoreSet
 
+log = logging.getLogger(__name__)
+
+LEAST_PROBABILITY = 1e-7  # A smaller one may have been rounded to 0, which has no logarithm.
+
 
 def read_sample(
     path: Path, truth: Path | None = None, model: Path | None = None, camera: str | None = None
@@ -26,9 +30,7 @@ def read_sample(
         rows = _rows_of_camera(np.array([event.camera for event in found.events]), camera, path)
         found = found._replace(events=[found.events[row] for row in rows])
         return history.as_sample(path, found, _under_model(history.as_scores(found), model))
-    scores = (
-        history.as_scores(history.read_stream(path)) if is_history(path) else ScoreSet.load(path)
-    )
+    scores = history.as_scores(history.read_stream(path)) if is_history(path) else _load(path)
     if scores.cameras is not None or camera is not None:
         scores = scores.select(_rows_of_camera(scores.cameras, camera, path))
     scores = _under_model(scores, model)
@@ -64,6 +66,15 @@ def logged_warnings() -> Iterator[list[str]]:
         yield handler.messages
     finally:
         logger.removeHandler(handler)
+
+
+def _load(path: Path) -> ScoreSet:
+    """Scores from elsewhere may be probabilities, whose logarithms serve as logits."""
+    scores = ScoreSet.load(path)
+    if scores.logits.min() < 0 or not np.allclose(scores.logits.sum(axis=1), 1, atol=0.01):
+        return scores
+    log.warning("The 'logits' in %s are probabilities, so their logarithms are used.", path)
+    return replace(scores, logits=np.log(np.maximum(scores.logits, LEAST_PROBABILITY)))
 
 
 def _under_model(scores: ScoreSet, model: Path | None) -> ScoreSet:

@@ -34,11 +34,6 @@ def sample_cautions(sample: Sample, *, in_order: bool) -> Iterator[str]:
     """Those that show in the scores and their truth, for work that keeps the rows' order or not."""
     yield from sample.cautions
     scores = sample.scores
-    if scores.logits.min() >= 0 and np.allclose(scores.logits.sum(axis=1), 1, atol=0.01):
-        yield (
-            "The 'logits' look like probabilities, and if they are, only the uncalibrated "
-            "accuracy is right. Save their logarithms instead."
-        )
     if sample.is_biased:
         yield (
             "People choose which events to name, often because they are wrong, so figures for the "
