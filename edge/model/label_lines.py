@@ -11,9 +11,11 @@ from edge.core.tables import is_number, meaning
 MAX_TITLES = 5
 MIN_LEVELS = 3  # Two names on a line are more often synonyms than a taxonomy.
 SYNSET_LINE = re.compile(r"(?P<id>n[0-9]{8})[\s,:;]+(?P<name>\S.*)")
-INDEX_FIRST = re.compile(r"(?P<index>[0-9]{1,9})(?:\s*[,:;)]\s*|\.?\s+(?:- )?)(?P<name>\S.*)")
+INDEX_FIRST = re.compile(r"\[?(?P<index>[0-9]{1,9})(?:\s*[,:;=)\]]\s*|\.?\s+(?:- )?)(?P<name>\S.*)")
 INDEX_LAST = re.compile(r"(?P<name>.*[^\s,:;])[\s,:;]+(?P<index>[0-9]{1,9})")
-COUNTED_LINE = re.compile(r"(?= {3})[ 0-9]{6}[0-9] (?P<name>\S.*)")  # as `uniq -c` pads it
+# `uniq -c` pads its counts to seven places on Linux, and to four on a Mac. None of them is 0.
+COUNTED_LINE = re.compile(r"(?=[ 0-9]{4} |[ 0-9]{7} ) *[1-9][0-9]* (?P<name>\S.*)")
+BULLET_LINE = re.compile(r"[-*•]\s+(?P<name>\S.*)")
 QUOTED = re.compile(r"""(["'])(.+)\1,?""")
 MARKED_TITLE = re.compile(r"#+( .*)?|.*:|[-=]{3,}")
 TITLE_WORD = re.compile(r"(?i)\b(labels?|class(es)?|categories|names|species|list|model)\b")
@@ -29,7 +31,8 @@ class Entry(NamedTuple):
 def counted_names(text: str) -> list[Entry]:
     """The names in the output of `uniq -c`, or none if the text is not that."""
     lines = [line.rstrip() for line in text.split("\n") if line.strip()]
-    return [Entry(match["name"]) for match in _each(COUNTED_LINE, lines)]
+    is_padded = any(line.startswith("  ") for line in lines)
+    return [Entry(match["name"]) for match in _each(COUNTED_LINE, lines)] if is_padded else []
 
 
 def without_titles(lines: list[str], count: int | None, last_gap: int | None) -> list[str]:
@@ -72,6 +75,7 @@ def names_in_lines(lines: list[str], path: Path, is_csv: bool) -> list[Entry]:
     last_starts = () if is_csv else (0,)
     entries = (
         [Entry(match["name"], (match["id"],)) for match in _each(SYNSET_LINE, lines)]
+        or [Entry(match["name"]) for match in _each(BULLET_LINE, lines)]
         or _numbered(INDEX_FIRST, lines, (0, 1), path)
         or _numbered(INDEX_LAST, lines, last_starts, path)
         or _below_heading(lines, last_starts, path)

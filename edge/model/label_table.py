@@ -32,11 +32,12 @@ def names_in_columns(
     codes = [n for n, column in enumerate(columns) if all(map(CODE.fullmatch, column))]
     texts = [n for n in range(len(columns)) if n not in numeric and n not in codes]
     levels = [[cells[n] for n in texts if n < len(cells)] for cells in rows]
-    if not heading and separator == ";" and is_taxonomy(levels):
+    if not heading and separator != "," and is_taxonomy(levels):
         return _of_taxonomy(rows, texts, path)
     if not heading and (titles or not numeric or not (is_csv or len(numeric) > 1)):
         return None
-    chosen = _name_columns(heading, texts, len(columns), path)
+    with_letters = [n for n in texts if any(map(str.isalpha, "".join(columns[n])))]
+    chosen = _name_columns(heading, with_letters, len(columns), path)
     others = [n for n in range(len(columns)) if n not in chosen]
     numbering = _numbering(heading, {n: columns[n] for n in others if n in numeric}, path)
     id_columns = [n for n in others if n not in numeric or _is_id(heading, n, chosen[0])]

@@ -24,6 +24,7 @@ from edge.model.label_table import names_in_columns
 log = logging.getLogger(__name__)
 
 CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
+ASSIGNMENT = re.compile(r"^\w+\s*=\s*(?=[\[{(])")  # A list may be pasted from a program.
 METADATA_KEYS = ("names", "labels", "classes", "class_names", "id2label")
 
 
@@ -33,8 +34,8 @@ def read_labels(path: Path, count: int | None = None) -> Labels:
     `count`, the model's number of classes, settles whether a doubtful first line is a title.
     """
     text, suffix = read_text(path), path.suffix.lower()
-    literal = text.strip()
-    entries = _from_literal(literal) if literal.startswith(("[", "{")) else None
+    literal = ASSIGNMENT.sub("", text.strip())
+    entries = _from_literal(literal) if literal.startswith(("[", "{", "(")) else None
     if entries is None and (suffix in (".yaml", ".yml") or re.search(r"(?m)^names:", literal)):
         entries = _from_literal(literal, _parse_yaml)
     if entries is None and (suffix in (".json", ".yaml", ".yml") or literal.startswith("{")):
@@ -95,9 +96,11 @@ def _from_text(text: str, path: Path, count: int | None) -> list[Entry]:
     is_csv = path.suffix.lower() in (".csv", ".tsv")
     numbered_rows, separator = split_rows(text, path)
     rows = [cells for _, cells in numbered_rows]
-    if len(rows) == 1 and ": " not in lines[0]:  # DeepStream keeps all its labels on one line.
-        is_heading = {"label", "index"} <= {*map(meaning, rows[0])}
-        return [] if is_heading else [Entry(name) for name in rows[0]]
+    is_titled = len(rows) == 2 and len(rows[0]) == 1 and count != 2 and len(rows[1]) == count
+    # DeepStream keeps all its labels on one line.
+    if is_titled or (len(rows) == 1 and ": " not in lines[0]):
+        is_heading = {"label", "index"} <= {*map(meaning, rows[-1])}
+        return [] if is_heading else [Entry(name) for name in rows[-1]]
     if entries := names_in_columns(rows, separator, path, is_csv):
         return entries
     if is_csv:
@@ -139,7 +142,7 @@ def _entries(names: Any) -> list[Entry] | None:
         pairs = [pair[::-1] if isinstance(pair[1], int) else pair for pair in names.items()]
         by_index = {int(index): name for index, name in pairs}
         names = [by_index[index] for index in range(len(by_index))]
-    if not isinstance(names, list):
+    if not isinstance(names, list | tuple):
         return None
     entries = []
     for index, item in enumerate(names):

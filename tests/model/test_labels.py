@@ -221,3 +221,28 @@ def test_a_table_with_no_names_is_refused(tmp_path, name, text):
 def test_the_ids_that_a_file_gives_are_kept(tmp_path, name, text, ids):
     (tmp_path / name).write_text(text)
     assert read_labels(tmp_path / name).ids == ids
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- jay\n- tit\n- fox",
+        "   2 jay\n1400 tit\n   3 fox",
+        "   2 jay\n   1 tit\n   3 fox",
+        "   1 tit\n   0 jay\n   2 fox",
+        "0=jay\n1=tit\n2=fox",
+        "[0] jay\n[1] tit\n[2] fox",
+        'CLASSES = ("jay", "tit", "fox")',
+        "Garden\njay;tit;fox",
+        "Aves\tCorvidae\tjay\nAves\tParidae\ttit\nMammalia\tCanidae\tfox",
+    ],
+)
+def test_lists_as_they_are_pasted_from_elsewhere(text, tmp_path):
+    (tmp_path / "labels.txt").write_text(text)
+    assert read_labels(tmp_path / "labels.txt", 3) == ("jay", "tit", "fox")
+
+
+def test_a_column_of_dates_is_no_column_of_names(tmp_path):
+    (tmp_path / "labels.csv").write_text("id,added\n0,2026-01-01\n1,2026-01-02\n")
+    with pytest.raises(InputError, match="no column of names"):
+        read_labels(tmp_path / "labels.csv")

@@ -69,8 +69,8 @@ class Consumer:
 def camera(monkeypatch):
     monkeypatch.setattr(connection, "CATCH_UP_S", 0)
     monkeypatch.setattr(live, "RETRIES_S", (0.001, 0.01))
-    for limit in ("MAX_AGE_S", "HICCUP_S", "SILENCE_LIMIT_S"):  # each test shortens its own
-        monkeypatch.setattr(connection, limit, 100)
+    for limit in ("MAX_AGE_S", "HICCUP_S", "SILENCE_LIMIT_S", "OPENING_LIMIT_S"):
+        monkeypatch.setattr(connection, limit, 100)  # Each test shortens its own.
     return CameraDouble()
 
 
@@ -135,6 +135,7 @@ def test_stuck_readers_are_left_behind_but_only_so_many(camera, consumer, monkey
     monkeypatch.setattr(connection, "OPENING_LIMIT_S", 0.02)
     consumer.ask()
     wait_for(lambda: "its driver is stuck" in caplog.text)
+    wait_for(lambda: len(camera.captures) >= live.MAX_STUCK_READERS)  # A thread may start late.
     assert sum(not capture.released for capture in camera.captures) == live.MAX_STUCK_READERS
     assert caplog.text.count("stopped answering") == 1
     monkeypatch.setattr(connection, "SILENCE_LIMIT_S", 100)

@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.video import gstreamer
+from edge.video import connection, gstreamer, http_camera, network
 from edge.video.cameras import PipelineCamera
 from edge.video.capture import RefusedLoginError
 from edge.video.http_camera import split_jpegs
@@ -29,6 +29,14 @@ from tests.support.servers import free_port, program, wait_for
 pytestmark = pytest.mark.slow
 
 RED_STREAM = "color=red:size=64x48:rate=30"
+
+
+@pytest.fixture(autouse=True)
+def _patience(monkeypatch):
+    """On a busy machine, a server's slow answer would otherwise be the fault that is named."""
+    monkeypatch.setattr(network, "PROBE_TIMEOUT_S", 50)
+    monkeypatch.setattr(http_camera, "READ_TIMEOUT_S", 50)
+    monkeypatch.setattr(connection, "SILENCE_LIMIT_S", 50)
 
 
 @contextmanager
