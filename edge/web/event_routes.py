@@ -9,7 +9,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edge.core.errors import InputError, NotFoundError, StaleError, suggest
+from edge.core.errors import InputError, NotFoundError, suggest
 from edge.core.lessons import clean_label
 from edge.core.messages import read_object
 from edge.recorder import Recorder
@@ -128,20 +128,12 @@ class EventRoutes:
 
     def _change_class(self, _: Query, action: str, body: Fields) -> Fields:
         if action == "rename":
-            if body.get("merge") is False:
-                self._refuse_merge(clean_label(body.get("old")), clean_label(body.get("new")))
-            old, new, merged = classes.rename(self._history, body.get("old"), body.get("new"))
+            names, may_merge = (body.get("old"), body.get("new")), body.get("merge") is not False
+            old, new, merged = classes.rename(self._history, *names, may_merge)
             return {"old": old, "new": new, "merged": merged}
         is_retired = action == "retire"
         name = classes.set_retired(self._history, body.get("name"), is_retired)
         return {"name": name, "retired": is_retired}
-
-    def _refuse_merge(self, old: str, new: str) -> None:
-        model = self._history.model
-        with self._history.database.reading() as connection:
-            known = classes.all_classes(connection, model)
-        if known.find(new) not in (None, known.index(old)):
-            raise StaleError(f"There is a class called “{known.spelling(new)}” already.")
 
     def _filter(self, query: Query, *other_keys: str) -> Filter:
         known = (*filters.KEYS, *other_keys)

@@ -68,7 +68,10 @@ def test_a_deleted_event_leaves_the_live_view_too(colours):
         assert ask(site.port, f"/thumbnail.jpg?id={gone}")[0] == 404
 
 
-@pytest.mark.parametrize(("new", "status"), [("Jay", 409), ("ROBIN", 200), ("redbreast", 200)])
+@pytest.mark.parametrize(
+    ("new", "status"),
+    [("Jay", 409), ("Nothing of interest", 409), ("ROBIN", 200), ("redbreast", 200)],
+)
 def test_a_rename_can_be_told_not_to_merge(tmp_path, new, status):
     with reviewing(tmp_path, ("robin", "jay")) as site:
         body = {"old": "robin", "new": new, "merge": False}

@@ -11,10 +11,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from edge.core.classes import Classes, Naming
-from edge.core.errors import InputError
+from edge.core.errors import InputError, StaleError
 from edge.core.lessons import NOTHING, clean_label
 from edge.core.names import name_key
 from edge.store.history import models
+from edge.store.history.database import past_damage
 from edge.store.history.log import Renames, next_revision, retired_classes
 from edge.store.history.models import Model
 from edge.store.history.pruning import add_to_hours
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+@past_damage
 def listing(history: "History") -> list[dict[str, Any]]:
     """Each class with its events, its lessons and its state, the commonest first.
 
@@ -42,23 +44,29 @@ def listing(history: "History") -> list[dict[str, Any]]:
     ]
 
 
-def rename(history: "History", old: object, new: object) -> tuple[str, str, bool]:
+@past_damage
+def rename(
+    history: "History", old: object, new: object, may_merge: bool = True
+) -> tuple[str, str, bool]:
     """Change a name everywhere. Returns both names as they are spelt, and whether they merged."""
     model, new = history.model, clean_label(new)
     with history.database.writing(durable=True) as connection:
         known = all_classes(connection, model)
         index = _changeable(known, old)
         into = known.find(new)
-        merges = into is not None and into != index
+        merges = new == NOTHING or into not in (None, index)
         old, new = known.name(index), known.spelling(new) if merges else new
+        if merges and not may_merge:
+            raise StaleError(f"There is a class called “{new}” already.")
         retired = retired_classes(connection)
-        if (cause := retired.pop(old, None)) and not merges and new != NOTHING:
+        if (cause := retired.pop(old, None)) and not merges:
             retired[new] = cause
         if new != old:
             log_change(connection, {old: new}, retired)
     return old, new, merges
 
 
+@past_damage
 def set_retired(history: "History", name: object, is_retired: bool) -> str:
     """Stop a class from being decided, or bring it back. Returns its name as it is spelt."""
     model = history.model

@@ -11,6 +11,7 @@ from edge.core.errors import InputError
 from edge.core.lessons import NOTHING
 from edge.core.limits import MAX_CAMERAS
 from edge.store.history import classes
+from edge.store.history.database import past_damage
 from edge.store.history.filters import DIRECTIONS, Clause, Filter
 from edge.store.history.history import History
 from edge.store.history.pruning import newest_seq
@@ -33,6 +34,7 @@ class Total(NamedTuple):
     through: int  # The newest event had this position when they were counted.
 
 
+@past_damage
 def counts(history: History, chosen: Filter, by: str = "day") -> Fields:
     """Events by period or camera and by label, and how often the device agreed with given names.
 
@@ -74,11 +76,12 @@ def counts(history: History, chosen: Filter, by: str = "day") -> Fields:
     }
 
 
+@past_damage
 def total(history: History, chosen: Filter) -> Total:
     """How many events `queries.every` would give."""
     events = 0
     with history.database.reading() as connection:
-        days, parts = (None, [chosen]) if chosen.label == NOTHING else _split(chosen)
+        days, parts = _split(chosen)
         if days:
             where, values = chosen.names()
             query = f"SELECT total(listed) FROM days WHERE {where} AND day >= ? AND day < ?"
@@ -88,6 +91,7 @@ def total(history: History, chosen: Filter) -> Total:
         return Total(events, newest_seq(connection))
 
 
+@past_damage
 def pruned(history: History, chosen: Filter) -> int:
     """How many events of the counts have only their totals left."""
     source, values = replace(chosen, counted=True).pruned()
@@ -95,6 +99,7 @@ def pruned(history: History, chosen: Filter) -> int:
         return int(connection.execute(f"SELECT total(events) FROM {source}", values).fetchone()[0])
 
 
+@past_damage
 def overview(history: History) -> Fields:
     """The events' cameras, directions, labels and days, and the names that can be given."""
     known = classes.listing(history)
@@ -116,7 +121,7 @@ def overview(history: History) -> Fields:
 
 def _split(chosen: Filter) -> tuple[tuple[str, str] | None, list[Filter]]:
     """The whole days that `days` can answer for, up to the second, and filters for the rest."""
-    if chosen.needs_rows or chosen.independent_s:
+    if chosen.needs_rows or chosen.independent_s or chosen.label == NOTHING:
         return None, [chosen]
     first, end, parts = datetime.min, datetime.max, []
     if chosen.since:
@@ -175,4 +180,6 @@ def _first_and_last(connection: sqlite3.Connection, chosen: Filter, has_pruned: 
     if has_pruned:
         firsts += ends("at, local", chosen.pruned(), "ASC")
         lasts += ends("last_at, last_local", chosen.pruned(), "DESC", TOTALS_AN_HOUR)
+    if not firsts:
+        raise sqlite3.DatabaseError("its totals do not agree with its events")
     return {"first": min(firsts)[1], "last": max(lasts)[1]}

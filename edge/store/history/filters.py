@@ -13,6 +13,7 @@ from edge.core.lessons import NOTHING, is_nothing
 from edge.core.records import Direction, iso_time
 from edge.core.span import Span
 from edge.store.history import classes
+from edge.store.history.database import past_damage
 from edge.store.history.history import History
 
 DIRECTIONS = get_args(Direction)
@@ -29,11 +30,11 @@ SWITCHES = {"1": True, "true": True, "0": False, "false": False}
 INDEPENDENT = """(it.name = '' OR NOT EXISTS (
         SELECT 1 FROM events AS other INDEXED BY by_name
         WHERE other.name = it.name AND other.camera = it.camera AND NOT other.imported
-            AND other.at > it.at - {gap_s} AND other.at <= it.at AND {event_is_earlier}
+            AND other.at > it.at - {gap_s} AND other.at <= it.at AND {event_hides}
     ) AND NOT EXISTS (
         SELECT 1 FROM pruned AS other
         WHERE other.name = it.name AND other.camera = it.camera AND other.last_at > it.at - {gap_s}
-            AND other.at > it.at - {gap_s} - 7200 AND other.at <= it.at AND {hour_is_earlier}
+            AND other.at > it.at - {gap_s} - 7200 AND other.at <= it.at AND {hour_hides}
     ))"""
 IS_EARLIER = "(other.at < it.at OR other.rowid < it.rowid)"
 
@@ -87,10 +88,14 @@ class Filter:
         where, values = self._within(nearer)
         if self.label is None and not self.queue:
             where += " AND listed"
+        event_hides, hour_hides = IS_EARLIER, "1"
         if self.min_confidence:
-            where, values = f"{where} AND best_confidence >= ?", [*values, self.min_confidence]
+            is_sure = f"best_confidence >= {float(self.min_confidence)}"
+            where += f" AND {is_sure}"
+            # An event that is too unsure to count must not hide a sure one that follows it.
+            event_hides, hour_hides = f"{IS_EARLIER} AND other.{is_sure}", "0"
         if self.independent_s:
-            where += " AND " + self._independent(IS_EARLIER, "1")
+            where += " AND " + self._independent(event_hides, hour_hides)
         if self.queue:
             index, where = "queue", f"{where} AND doubtful AND taught_label IS NULL"
         elif self.label is not None:
@@ -131,12 +136,9 @@ class Filter:
                 where, values = f"{where} AND local {test} ?", [*values, iso_time(bound)]
         return f"{where} AND at >= ? AND at < ?", [*values, low, high]
 
-    def _independent(self, event_is_earlier: str, hour_is_earlier: str) -> str:
-        return INDEPENDENT.format(
-            gap_s=float(self.independent_s),
-            event_is_earlier=event_is_earlier,
-            hour_is_earlier=hour_is_earlier,
-        )
+    def _independent(self, event_hides: str, hour_hides: str) -> str:
+        gap_s = float(self.independent_s)
+        return INDEPENDENT.format(gap_s=gap_s, event_hides=event_hides, hour_hides=hour_hides)
 
 
 def parse_time(text: str) -> datetime:
@@ -170,6 +172,7 @@ def _unix(moment: datetime, margin_s: float) -> float:
     return moment.replace(tzinfo=timezone.utc).timestamp() + margin_s
 
 
+@past_damage
 def _stored_label(history: History, typed: str) -> str:
     model = history.model
     with history.database.reading() as connection:

@@ -10,7 +10,7 @@ from typing import Any
 
 from edge.core.errors import InputError, NotFoundError
 from edge.store.history import classes, clock, lesson_copy, models
-from edge.store.history.database import Database, HistoryUnavailableError, may_write
+from edge.store.history.database import Database, HistoryUnavailableError, may_write, past_damage
 from edge.store.history.layout import is_history
 from edge.store.history.log import Renames
 from edge.store.history.models import NO_MODEL, Model
@@ -56,6 +56,7 @@ class History:
         return history
 
     @property
+    @past_damage
     def model(self) -> Model:
         if self._model is None:
             with self.database.reading() as connection:
@@ -69,20 +70,17 @@ class History:
     def store(self, entries: Sequence[Entry] = ()) -> None:
         """Store those that are new, and prune. A run calls it every second, with or without any."""
         is_due = time.monotonic() >= self._upkeep_s
-        try:
-            self._store(entries, is_due)
-        except HistoryUnavailableError:
-            if not self.database.is_damaged:
-                raise
-            self._store(entries, is_due)  # This salvages the file first.
+        self._store(entries, is_due)
         if is_due and not self._copy_some_lessons():
             self._upkeep_s = time.monotonic() + UPKEEP_S
 
+    @past_damage
     def setting(self, key: str) -> Any:
         with self.database.reading() as connection:
             found = connection.execute("SELECT value FROM settings WHERE key = ?", [key]).fetchone()
         return found and json.loads(found[0])
 
+    @past_damage
     def store_setting(self, key: str, value: Any, durable: bool = True) -> None:
         """Unless it is `durable`, a power cut may bring the last value back."""
         with self.database.writing(durable) as connection:
@@ -94,6 +92,7 @@ class History:
             pass
         self.database.close()
 
+    @past_damage
     def _store(self, entries: Sequence[Entry], is_due: bool) -> None:
         with self.database.writing() as connection:
             self._store_model(connection)

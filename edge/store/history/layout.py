@@ -11,13 +11,17 @@ FILE_NAME = "history.sqlite3"
 COPY_NAME = "lessons.sqlite3"  # This holds a second copy of the lessons.
 PARTIAL_NAME = ".history.sqlite3.partial"  # A new file is written under this name,
 WHOLE_NAME = ".history.sqlite3.whole"  # and has this one until it has taken the old one's place.
-COMPANIONS = ("-wal", "-shm")  # SQLite adds these endings for its write-ahead log.
+COMPANIONS = ("-wal", "-shm", "-journal")  # SQLite adds these endings for its logs.
 LOG_BYTES = 2**20  # The write-ahead log is folded into the file when it reaches this size.
 PAGE_BYTES = 4096
 
 
 def is_history(path: Path) -> bool:
     return any((path / name).is_file() for name in (FILE_NAME, WHOLE_NAME, COPY_NAME))
+
+
+def companions(path: Path) -> list[Path]:
+    return [Path(f"{path}{ending}") for ending in COMPANIONS]
 
 
 def match_access(new: Path) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from edge.core.storage import set_aside
 from edge.store.history import layout
+from edge.store.history.database import fold_log
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,8 @@ def advance(history: sqlite3.Connection, folder: Path) -> bool:
             (revision, seq, NAMINGS_A_STEP),
         ).fetchall()
         if namings:
+            # SQLite drops a damaged log without a word, so no salvage would read the copy.
+            fold_log(history, wait_s=0)
             _copy_events(history, copy, [naming[1] for naming in namings])
             for table in SMALL_TABLES:
                 if table == "settings" or copied_classes != classes:
@@ -102,7 +105,7 @@ def _is_sound(copy: sqlite3.Connection) -> bool:
 
 
 def _set_aside(folder: Path, fault: str) -> None:
-    aside = set_aside(folder / layout.COPY_NAME, "-journal")
+    aside = set_aside(folder / layout.COPY_NAME, *layout.COMPANIONS)
     log.warning("The copy of the lessons %s. It is set aside as %s.", fault, aside)
 
 

@@ -37,9 +37,7 @@ class Follower:
     def __init__(self, history: History) -> None:
         self._history = history
         self._place: tuple[int, int] | None = None  # This is a revision and a `seq`.
-        self._stored: deque[tuple[int, int, str, str]] = (
-            deque()
-        )  # These lessons are yet to be read.
+        self._stored = deque[tuple[int, int, str, str]]()  # These lessons are yet to be read.
         self._seen_seq = 0
 
     def next_batch(self) -> Batch | None:
@@ -70,12 +68,12 @@ class Follower:
         """Only the lessons that the learner would keep are read, however many there are."""
         model, stored = self._history.model, list[tuple[int, int, str, str]]()
         with self._history.database.reading() as connection:
-            revision, naming = (
-                latest_revision(connection),
-                classes.present_naming(connection, model),
-            )
-            used = lessons_in_use(classes.lesson_counts(connection), len(model.labels))
-            for label, count in used.items():
+            revision = latest_revision(connection)
+            naming = classes.present_naming(connection, model)
+            counts = classes.lesson_counts(connection)
+            if counts.total() < connection.execute("SELECT total(named) FROM days").fetchone()[0]:
+                raise sqlite3.DatabaseError("its index of lessons is damaged")
+            for label, count in lessons_in_use(counts, len(model.labels)).items():
                 stored += connection.execute(
                     """SELECT revision, seq, id, taught_label FROM events WHERE taught_label = ?
                     ORDER BY revision DESC, seq DESC LIMIT ?""",

@@ -2,10 +2,11 @@
 
 import io
 import json
+import logging
 import os
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ import numpy as np
 
 from edge.core.classes import Classes, Naming
 from edge.core.names import ClassNames
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +50,14 @@ def stored_model(connection: sqlite3.Connection, identity: str | None = None) ->
     if found is None:
         return None
     identity, labels, tracker, rules, calibration, folder = found
-    model = Model(str(identity), json.loads(labels), json.loads(tracker), rules=json.loads(rules))
-    with np.load(io.BytesIO(calibration), allow_pickle=False) as arrays:
-        return replace(model, calibration=dict(arrays), folder=folder and Path(os.fsdecode(folder)))
+    return Model(
+        str(identity),
+        json.loads(labels),
+        json.loads(tracker),
+        _arrays(calibration),
+        json.loads(rules),
+        folder and Path(os.fsdecode(folder)),
+    )
 
 
 def store_model(connection: sqlite3.Connection, model: Model, renamed: Mapping[str, str]) -> None:
@@ -88,6 +96,15 @@ def rename_labels(connection: sqlite3.Connection, changes: Mapping[str, str]) ->
         names = {own: changes.get(name, name) for own, name in names.items()}
         after = json.dumps({own: name for own, name in names.items() if name != own})
         connection.execute("UPDATE models SET renamed = ? WHERE identity = ?", (after, identity))
+
+
+def _arrays(npz: bytes) -> dict[str, np.ndarray]:
+    try:
+        with np.load(io.BytesIO(npz), allow_pickle=False) as arrays:
+            return dict(arrays)
+    except Exception:  # Damage shows as any of a dozen kinds, from zipfile and NumPy.
+        log.warning("The history's copy of the calibration is damaged. A run stores it again.")
+        return {}
 
 
 @lru_cache(maxsize=2)  # A thousand labels take longer to index than a lesson takes to store.

@@ -5,7 +5,7 @@ Each call is one step of the log, and is on the disk when it returns.
 
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from edge.core.classes import Classes
 from edge.core.errors import InputError, StaleError
 from edge.core.lessons import clean_label
 from edge.core.limits import MAX_LESSON_CLASSES
-from edge.store.history import classes, lesson_copy
-from edge.store.history.database import HistoryUnavailableError
+from edge.store.history import asides, classes, lesson_copy
+from edge.store.history.database import HistoryUnavailableError, fold_log, past_damage
 from edge.store.history.filters import Filter
 from edge.store.history.history import FULL, History, UnknownEventError
 from edge.store.history.log import Renames, next_revision
@@ -54,6 +54,7 @@ def teach(history: History, event_id: str, label: object) -> Step:
     return name(history, [Name(event_id, label)])
 
 
+@past_damage
 def name(history: History, names: Sequence[Name]) -> Step:
     """Give all of these names or none. An event that has its name already is left alone."""
     _check_count(len(names))
@@ -74,6 +75,7 @@ def name(history: History, names: Sequence[Name]) -> Step:
         return Step(apply(history, connection, changes), len(changes))
 
 
+@past_damage
 def name_all(history: History, chosen: Filter, label: object, total: int, through: int) -> Step:
     """Name all that match and have no name. With a `label` of None, confirm each best label.
 
@@ -100,6 +102,7 @@ def name_all(history: History, chosen: Filter, label: object, total: int, throug
         return Step(apply(history, connection, changes), len(changes), kept)
 
 
+@past_damage
 def undo(history: History, revision: int) -> Step:
     """Take a step back, but keep any name that was given since. To redo it, undo the undoing."""
     with history.database.writing(durable=True) as connection:
@@ -121,8 +124,15 @@ def undo(history: History, revision: int) -> Step:
         return Step(apply(history, connection, changes), len(changes), kept)
 
 
-def delete(history: History, ids: Iterable[str]) -> int:
+@past_damage
+def delete(history: History, ids: Collection[str]) -> int:
     """Erase events with their pictures and their lessons, and return how many there were."""
+    with history.database.reading() as connection:
+        query = "SELECT stored_at FROM events WHERE seq = ?"
+        times = [connection.execute(query, _find(connection, x)[:1]).fetchone()[0] for x in ids]
+    if history.database.writable:
+        with history.database.explained():  # This comes first, so that a failure can be retried.
+            asides.erase(history.folder, set(ids), min(times))
     with history.database.writing(durable=True) as connection:
         seqs = {event_id: _find(connection, event_id)[0] for event_id in ids}
         revision = next_revision(connection)
@@ -132,7 +142,7 @@ def delete(history: History, ids: Iterable[str]) -> int:
             _log(connection, revision, [Change(seq, event_id, None, None)])
         note_removed(connection, seqs)
     with suppress(HistoryUnavailableError), history.database.alone() as connection:
-        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The log holds the pictures too.
+        fold_log(connection)  # The log holds the pictures too.
         lesson_copy.erase(connection, history.folder, list(seqs.values()))
     return len(seqs)
 

@@ -14,6 +14,7 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.core.lessons import is_nothing
 from edge.store.history import rows
+from edge.store.history.database import past_damage
 from edge.store.history.filters import Filter
 from edge.store.history.history import History, UnknownEventError
 from edge.store.history.log import Renames
@@ -27,6 +28,7 @@ COLUMNS = """it.seq, at, fields, local, decided_after, label, taught_label, sugg
 Fields = dict[str, Any]
 
 
+@past_damage
 def page(
     history: History, chosen: Filter, limit: int, cursor: str = "", newest_first: bool = True
 ) -> tuple[list[Fields], str | None]:
@@ -58,12 +60,14 @@ def every(history: History, chosen: Filter) -> Iterator[Fields]:
         yield from events
 
 
+@past_damage
 def one(history: History, event_id: str) -> Fields:
     with history.database.reading() as connection:
         found = _by_id(connection, f"SELECT {COLUMNS} FROM events AS it", event_id)
         return _described(connection, [found])[0]
 
 
+@past_damage
 def picture(history: History, event_id: str) -> bytes | None:
     """None if it has been pruned."""
     query = "SELECT jpeg FROM events LEFT JOIN pictures USING (seq)"
@@ -80,6 +84,7 @@ def originals(history: History, event_id: str) -> list[Path]:
     return [Path(os.fsdecode(folder or b""), file) for file in files]
 
 
+@past_damage
 def similar(history: History, event_id: str, limit: int) -> list[Fields]:
     """The events whose embeddings are nearest to this one's, which comes first."""
     identity = history.model.identity

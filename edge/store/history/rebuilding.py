@@ -44,13 +44,13 @@ def upgraded_rows(old: sqlite3.Connection, tables: Iterable[str] = version1.TABL
             yield from version1.upgraded(table, dict(zip(names, values, strict=True)))
 
 
-def salvaged_rows(folder: Path) -> Rows:
-    """What can be read of the file, and then of the copy of the lessons.
+def salvaged_rows(*paths: Path) -> Rows:
+    """What can be read of each file in turn.
 
     The schema may be lost, so a row's table and version are told by its values' types.
     """
     present, earlier = _tables(layout.schema()), _tables(version1.SCHEMA)
-    for path in filter(Path.exists, (folder / layout.FILE_NAME, folder / layout.COPY_NAME)):
+    for path in filter(Path.exists, paths):
         for rowid, values in track(readable_rows(path), "Recovering the history"):
             with suppress(ValueError, KeyError, OverflowError):  # Damage can lie within a value.
                 yield from _fitting(present, rowid, values)
@@ -61,7 +61,11 @@ def salvaged_rows(folder: Path) -> Rows:
 def fill(new: sqlite3.Connection, rows: Rows) -> int:
     """Make a history of `rows` in an empty database, and return how many events it has."""
     new.executescript(layout.schema())
-    new.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -{CACHE_KIB}; BEGIN;")
+    new.executescript(f"""
+        PRAGMA journal_mode = OFF;
+        PRAGMA secure_delete = ON;
+        PRAGMA cache_size = -{CACHE_KIB};
+        BEGIN;""")
     names = {
         table: [x.name for x in columns] for table, columns in _tables(layout.schema()).items()
     }
@@ -84,9 +88,9 @@ def fill(new: sqlite3.Connection, rows: Rows) -> int:
     return new.execute("SELECT count(*) FROM events").fetchone()[0]
 
 
-def write_whole(folder: Path, rows: Rows, last_step: str = "") -> int:
-    """Write the file that `take_place` puts in place, and return how many events it has."""
-    partial, old = folder / layout.PARTIAL_NAME, folder / layout.FILE_NAME
+def write_whole(old: Path, rows: Rows, target: Path, last_step: str = "") -> int:
+    """Write rows of `old` to `target`, all at once, and return how many events that has."""
+    folder, partial = old.parent, old.with_name(f".{old.name}.partial")
     partial.unlink(missing_ok=True)
     if old.exists() and (needed := old.stat().st_size) > shutil.disk_usage(folder).free:
         raise OSError(errno.ENOSPC, f"it must be copied, which needs {needed / 1e6:,.0f} MB free")
@@ -96,7 +100,7 @@ def write_whole(folder: Path, rows: Rows, last_step: str = "") -> int:
             events = fill(new, rows)
             new.executescript(last_step)
         _sync(partial)
-        partial.replace(folder / layout.WHOLE_NAME)
+        partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
     _sync(folder)
@@ -104,7 +108,7 @@ def write_whole(folder: Path, rows: Rows, last_step: str = "") -> int:
 
 
 def take_place(folder: Path) -> Path:
-    """Put the whole new file in place, and return where the old one has been set aside."""
+    """Put a salvaged file in place, and return where the old one has been set aside."""
     aside = set_aside(folder / layout.FILE_NAME, *layout.COMPANIONS)
     _sync(folder)  # The old file's log must never lie beside the new file.
     (folder / layout.WHOLE_NAME).replace(folder / layout.FILE_NAME)

@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import sqlite3
 import threading
@@ -15,6 +16,7 @@ from edge.store.history import (
     History,
     HistoryUnavailableError,
     classes,
+    lesson_copy,
     namings,
     queries,
     rebuilding,
@@ -26,6 +28,7 @@ from tests.support.history import BIRDS, JPEG, add, ids, lessons_of, listed, new
 RELEASED = Path(__file__).parents[2] / "released" / "d1e7faf" / "history"
 NOBODY = 65534
 EVENTS_A_PAGE = 10
+SECTOR_BYTES = 512
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +101,8 @@ def test_no_single_page_costs_a_lesson_or_more_than_its_own_events(sound, tmp_pa
     for page in range(1, (sound[0] / FILE_NAME).stat().st_size // PAGE_BYTES + 1):
         folder = shutil.copytree(sound[0], tmp_path / str(page))
         overwrite(folder / FILE_NAME, page, b"\0\xaa"[page % 2 :][:1])
-        rebuilding.write_whole(folder, rebuilding.salvaged_rows(folder))
+        rows = rebuilding.salvaged_rows(folder / FILE_NAME, folder / COPY_NAME)
+        rebuilding.write_whole(folder / FILE_NAME, rows, folder / FILE_NAME)
         with closing(History.existing(folder)) as history:
             assert lessons_of(history) == lessons, page
             assert len(ids(history)) == sum(totals(history).values()) >= 60 - EVENTS_A_PAGE, page
@@ -168,6 +172,70 @@ def test_the_event_that_meets_damage_is_stored_all_the_same(folder):
         assert (ids(history)[60:], "was corrupt" in history.database.notice) == ([event], True)
 
 
+@pytest.mark.parametrize("writable", [False, True])
+@pytest.mark.parametrize("filler", [b"\0", b"\xff"])
+def test_damage_within_a_value_costs_only_its_event(sound, folder, filler, writable):
+    data, start = (folder / FILE_NAME).read_bytes(), f'{{"id":"{sound[1][-1]["id"]}'.encode()
+    (folder / FILE_NAME).write_bytes(data.replace(start, filler * len(start)))
+    with closing(History.existing(folder, writable)) as history:
+        assert listed(history) == sound[1][:-1]
+
+
+def test_a_damaged_calibration_stops_no_run(sound, folder):
+    data = (folder / FILE_NAME).read_bytes()
+    (folder / FILE_NAME).write_bytes(data.replace(b"PK\x05\x06", b"junk"))
+    with closing(new_history(folder, BIRDS)) as history:
+        assert (listed(history), history.database.notice) == (sound[1], None)
+
+
+def test_a_blank_sector_of_their_index_hides_no_lesson(folder):
+    with closing(sqlite3.connect(folder / FILE_NAME)) as connection:
+        query = "SELECT rootpage FROM sqlite_master WHERE name = 'lessons'"
+        (page,) = connection.execute(query).fetchone()
+    with (folder / FILE_NAME).open("r+b") as file:
+        file.seek(page * PAGE_BYTES - SECTOR_BYTES)
+        file.write(bytes(SECTOR_BYTES))
+    with closing(History.existing(folder, writable=True)) as history:
+        with pytest.raises(HistoryUnavailableError):
+            lessons_of(history)
+        assert len(lessons_of(history)) == 3
+
+
+def test_copied_lessons_outlast_a_kill_and_the_loss_of_the_log(history, tmp_path):
+    namings.teach(history, event := add(history), "jay")
+    with history.database.alone() as connection:
+        lesson_copy.advance(connection, history.folder)
+    killed = shutil.copytree(history.folder, tmp_path / "killed")
+    (killed / f"{FILE_NAME}-wal").unlink()
+    with closing(new_history(killed, BIRDS)) as again:
+        assert lessons_of(again) == {event: "jay"}
+
+
+def test_a_lesson_never_goes_to_a_log_that_has_been_deleted(history, tmp_path):
+    event = add(history)
+    (history.folder / f"{FILE_NAME}-wal").unlink()
+    namings.teach(history, event, "jay")
+    with closing(new_history(shutil.copytree(history.folder, tmp_path / "killed"), BIRDS)) as again:
+        assert lessons_of(again) == {event: "jay"}
+
+
+def test_a_deletion_reaches_the_files_that_were_set_aside(folder):
+    secrets = random.Random(0).randbytes(9_000), "a neighbour", "the door"
+    with closing(new_history(folder, BIRDS)) as history:
+        namings.teach(history, gone := add(history, jpeg=secrets[0], camera=secrets[2]), secrets[1])
+    shutil.copy(folder / COPY_NAME, folder / f"{COPY_NAME}.aside-1")
+    overwrite(folder / FILE_NAME, 1)
+    os.utime(older := shutil.copy(RELEASED / FILE_NAME, folder / f"{FILE_NAME}.aside-1"), (0, 0))
+    with closing(new_history(folder, BIRDS)) as history:
+        namings.delete(history, [gone])
+        stored = b"".join(file.read_bytes() for file in folder.iterdir())
+    assert not any(x in stored for x in (secrets[0][5_000:5_100], *map(str.encode, secrets[1:])))
+    assert older.read_bytes() == (RELEASED / FILE_NAME).read_bytes()
+    for name, events in ((f"{FILE_NAME}.aside-2", 60), (f"{COPY_NAME}.aside-1", 3)):
+        with closing(sqlite3.connect(folder / name)) as aside:
+            assert aside.execute("SELECT count(*) FROM events").fetchone() == (events,)
+
+
 def test_a_damaged_copy_is_begun_anew(folder):
     overwrite(folder / COPY_NAME, 1)
     new_history(folder, BIRDS).close()
@@ -176,8 +244,9 @@ def test_a_damaged_copy_is_begun_anew(folder):
         assert len(lessons_of(history)) == 3
 
 
-@pytest.mark.parametrize("step", [1, 2, 3, 4])
-@pytest.mark.parametrize("work", ["salvage", "upgrade"])
+@pytest.mark.parametrize(
+    ("work", "step"), [*(("salvage", step) for step in range(1, 5)), ("upgrade", 1), ("upgrade", 2)]
+)
 def test_a_kill_at_any_step_of_a_rebuilding_loses_nothing(
     folder, tmp_path, monkeypatch, work, step
 ):
@@ -199,6 +268,7 @@ def test_a_kill_at_any_step_of_a_rebuilding_loses_nothing(
     for writable in (False, True):
         with closing(History.existing(killed, writable)) as history:
             assert (listed(history), lessons_of(history)) == before
+    assert len([*killed.glob("*.aside-?")]) == (1 if work == "salvage" else 0)
 
 
 def test_of_two_that_meet_damage_at_once_only_one_salvages(sound, folder):
@@ -243,6 +313,21 @@ def test_a_user_who_may_only_read_the_folder_reads_it_all(sound, version):
             assert queries.picture(history, events[0])[:3] == JPEG[:3]
             with pytest.raises(HistoryUnavailableError, match="may only read"):
                 namings.teach(history, events[0], "fox")
+
+
+def test_a_user_who_may_only_read_follows_a_service_that_starts_later(sound):
+    with TemporaryDirectory() as scratch:
+        folder = Path(shutil.copytree(sound[0], scratch, dirs_exist_ok=True))
+        os.utime(folder / FILE_NAME, (0, 0))
+        with only_reading(folder):
+            reader = History.existing(folder)
+            assert len(ids(reader)) == 60
+        for path in folder.iterdir():
+            path.chmod(0o644)
+        with closing(new_history(folder, BIRDS)) as service:
+            add(service)
+        with only_reading(folder), closing(reader):
+            assert len(ids(reader)) == 61
 
 
 def test_a_newer_format_is_refused_and_left_alone(folder):

@@ -135,6 +135,18 @@ def test_independent_events_and_the_table_of_stations(history):
     assert "".join(table).split() == ["camera,robin,jay", "north,3,1", "south,1,0"]
 
 
+def test_an_unsure_event_does_not_hide_the_sure_one_after_it(history):
+    sure = [add(history, 0, n / 60, confidence=x) for n, x in enumerate((0.6, 0.9, 0.95))][1]
+    assert ids(history, independent="30min", min_confidence="0.8") == [sure]
+    assert totals(history, independent="30min", min_confidence="0.8") == {"robin": 1}
+
+
+def test_what_is_of_no_interest_is_not_taken_for_pruned(history):
+    add(history, 0, label=NOTHING)
+    found = counts.counts(history, Filter(label=NOTHING))
+    assert (found["total"], found["pruned"]) == (1, 0)
+
+
 def test_what_was_announced_is_kept_as_it_was_and_in_order(history):
     first, _, third = add(history, 0, 5), add(history, 0, label=NOTHING), add(history, 2, 1)
     announced = queries.as_announced(history, first)
