@@ -1,8 +1,7 @@
 """Counting a history's events by their best labels, whether or not their rows are still there."""
 
 import sqlite3
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import datetime, time, timedelta, timezone
 from typing import Any, NamedTuple
@@ -27,6 +26,7 @@ GROUPINGS = {
 TOTALS_AN_HOUR = MAX_CAMERAS * (len(DIRECTIONS) + 1)  # One class has at most this many.
 
 Fields = dict[str, Any]
+Tally = tuple[str, str, str, int]  # These are a group, a name, a direction and their events.
 
 
 class Total(NamedTuple):
@@ -42,37 +42,22 @@ def counts(history: History, chosen: Filter, by: str = "day") -> Fields:
     """
     if by not in GROUPINGS:
         raise InputError(f"Counts are by hour, day, week or camera, not {by[:20]!r}.")
-    chosen = replace(chosen, counted=False)  # Named events of no interest count for agreement.
-    heading = "camera" if by == "camera" else "period"
-    groups, labels = dict[tuple[str, str], Fields](), dict[str, Fields]()
-    named = agreed = pruned = 0
+    # Named events of no interest are left out of the tallies, but count for agreement.
+    chosen = replace(chosen, counted=False)
     with history.database.reading() as connection:
-        for key, name, direction, events, listed, given, same in _tallies(connection, chosen, by):
-            named, agreed = named + given, agreed + same
-            if name == NOTHING and chosen.label != NOTHING:
-                continue
-            pruned += events - listed
-            if not (group := groups.get((key, name))):
-                group = groups[key, name] = {heading: key, "label": name or None, "count": 0}
-            if not (label := labels.get(name)):
-                label = labels[name] = {"label": name or None, "count": 0}
-            group["count"] += events
-            label["count"] += events
-            if direction:
-                for row in (group, label):
-                    row.setdefault("directions", Counter())[direction] += events
-        totals = [
-            labels[name] | _first_and_last(connection, replace(chosen, label=name), bool(pruned))
-            for name in sorted(labels)
-        ]
+        tallies, sums = _tallies(connection, chosen, by)
+        if chosen.label != NOTHING:
+            tallies = [tally for tally in tallies if tally[1] != NOTHING]
+        labels = _label_rows(tallies)
+        for row in labels:
+            own = replace(chosen, label=row["label"] or "")
+            row |= _first_and_last(connection, own, has_pruned=sums["pruned"] > 0)
     return {
         "by": by,
-        "counts": [groups[key] for key in sorted(groups)],
-        "labels": sorted(totals, key=lambda row: -row["count"]),
-        "total": sum(row["count"] for row in totals),
-        "pruned": pruned,
-        "named": named,
-        "agreed": agreed,
+        "counts": _group_rows(tallies, "camera" if by == "camera" else "period"),
+        "labels": labels,
+        "total": sum(row["count"] for row in labels),
+        **sums,
     }
 
 
@@ -145,29 +130,69 @@ def _midnight(moment: datetime, after: bool) -> datetime:
     return midnight + timedelta(1) if after and midnight < moment else midnight
 
 
-def _tallies(connection: sqlite3.Connection, chosen: Filter, by: str) -> Iterator[tuple]:
-    """A key, a name and a direction, with their events, rows, named events and agreements."""
+def _tallies(
+    connection: sqlite3.Connection, chosen: Filter, by: str
+) -> tuple[list[Tally], dict[str, int]]:
+    """The tallies, and how many of their events are pruned, named, and named as first decided."""
     key, day_key = GROUPINGS[by]
     days, parts = _split(chosen) if day_key else (None, [chosen])
+    tallies, pruned, named, agreed = list[Tally](), 0, 0, 0
     if days:
         where, values = chosen.names()
-        yield from connection.execute(
-            f"""SELECT {day_key}, name, direction, sum(events), sum(listed), sum(named), sum(agreed)
-            FROM days WHERE {where} AND day >= ? AND day < ? GROUP BY 1, 2, 3""",
-            [*values, *days],
-        )
+        source, values = f"days WHERE {where} AND day >= ? AND day < ?", [*values, *days]
+        query = f"SELECT {day_key}, name, direction, sum(events) FROM {source} GROUP BY 1, 2, 3"
+        tallies += connection.execute(query, values)
+        pruned, named, agreed = connection.execute(
+            f"""SELECT total(events - listed) FILTER (WHERE name != ?), total(named), total(agreed)
+            FROM {source} AND (named OR events != listed)""",
+            [NOTHING, *values],
+        ).fetchone()
     for part in parts:
         source, values = part.events()
-        yield from connection.execute(
-            f"""SELECT {key}, name, direction, count(*), count(*), count(taught_label),
+        for row in connection.execute(
+            f"""SELECT {key}, name, direction, count(*), count(taught_label),
             count(*) FILTER (WHERE taught_label = label) FROM {source} GROUP BY 1, 2, 3""",
             values,
-        )
-        source, values = part.pruned()
+        ):
+            tallies.append(row[:4])
+            named, agreed = named + row[4], agreed + row[5]
+        source, values = replace(part, counted=True).pruned()
         # Events that have no label are never taken for one visit.
         events = "iif(name = '', events, 1)" if part.independent_s else "events"
-        query = f"SELECT {key}, name, direction, sum({events}), 0, 0, 0 FROM {source}"
-        yield from connection.execute(f"{query} GROUP BY 1, 2, 3", values)
+        query = f"SELECT {key}, name, direction, sum({events}) FROM {source} GROUP BY 1, 2, 3"
+        hours = connection.execute(query, values).fetchall()
+        tallies += hours
+        pruned += sum(row[3] for row in hours)
+    return tallies, {"pruned": int(pruned), "named": int(named), "agreed": int(agreed)}
+
+
+def _group_rows(tallies: list[Tally], heading: str) -> list[Fields]:
+    """One row for each group and label, in order. A year by day has tens of thousands."""
+    rows, row = list[Fields](), Fields()
+    last_key = last_name = None
+    for key, name, direction, events in sorted(tallies):
+        if name == last_name and key == last_key:
+            row["count"] += events
+        else:
+            rows.append(row := {heading: key, "label": name or None, "count": events})
+            last_key, last_name = key, name
+        if direction:
+            ways = row.setdefault("directions", {})
+            ways[direction] = ways.get(direction, 0) + events
+    return rows
+
+
+def _label_rows(tallies: list[Tally]) -> list[Fields]:
+    """One row for each label, the commonest first."""
+    totals, ways = defaultdict[str, int](int), defaultdict[str, Counter[str]](Counter)
+    for _, name, direction, events in tallies:
+        totals[name] += events
+        if direction:
+            ways[name][direction] += events
+    rows = {name: Fields(label=name or None, count=totals[name]) for name in sorted(totals)}
+    for name, directions in ways.items():
+        rows[name]["directions"] = directions
+    return sorted(rows.values(), key=lambda row: -row["count"])
 
 
 def _first_and_last(connection: sqlite3.Connection, chosen: Filter, has_pruned: bool) -> Fields:

@@ -30,8 +30,10 @@ CREATE TABLE events (
     -- What was surely of no interest is listed only when it is asked for.
     listed INTEGER AS (name != 'nothing of interest' OR taught_label IS NOT NULL OR doubtful)
 );
-CREATE INDEX by_time ON events (at, direction) WHERE NOT imported;
-CREATE INDEX by_name ON events (name, at, camera, direction) WHERE NOT imported;
+-- `by_time` holds all that a count by hour needs, so that no event's row is read for one.
+CREATE INDEX by_time ON events (at, direction, local, name, listed, label, taught_label)
+    WHERE NOT imported;
+CREATE INDEX by_name ON events (name, at, camera, direction, local) WHERE NOT imported;
 CREATE INDEX by_camera ON events (camera, at, direction) WHERE NOT imported;
 CREATE INDEX queue ON events (at, camera, direction, name) WHERE doubtful AND taught_label IS NULL;
 CREATE INDEX unsettled ON events (seq) WHERE doubtful AND taught_label IS NULL;
