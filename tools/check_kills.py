@@ -8,6 +8,7 @@ salvage, and one in five at the upgrade of a version 1 history. Needs the `test`
 import multiprocessing
 import os
 import random
+import re
 import shutil
 import sqlite3
 import sys
@@ -16,6 +17,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from http.client import HTTPException
 from itertools import count
@@ -38,7 +40,7 @@ from tests.support.runs import (
     write_photos,
     write_video,
 )
-from tests.support.servers import free_port, wait_for
+from tests.support.servers import wait_for
 
 RELEASED = ROOT / "tests" / "released" / "d1e7faf"
 CONFIG = """
@@ -51,11 +53,14 @@ save_every_s: 0.02
 output: {{path: log/events.jsonl, max_mb: 0.3}}
 """
 # The released history is made larger, so that copying it takes long enough to be interrupted.
+# It is also made ten years older, so that new events are the newest whatever the clock says.
 ENLARGE = """
 DELETE FROM settings WHERE key LIKE 'areas/%';
+UPDATE events SET at = at - 87600 * 3600, hour = hour - 87600, stored_at = stored_at - 87600 * 3600;
 WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 50)
 INSERT INTO events (seq, id, camera, at, hour, stored_at, label, confidence, doubtful, fields)
-    SELECT 100 * n + seq, n || id, camera, at, hour, stored_at, label, confidence, 0, fields
+    SELECT 100 * n + seq, n || id, camera, at, hour, stored_at, label, confidence, 0,
+        json_set(fields, '$.id', n || id)
     FROM copies, events;
 INSERT INTO pictures SELECT events.seq, jpeg FROM events JOIN pictures
     ON events.seq > 100 AND pictures.seq = events.seq % 100;
@@ -74,7 +79,7 @@ class Site:
     """A folder with a config, and the lessons that runs in it have acknowledged."""
 
     def __init__(self, folder: Path, gate: str, seed: int) -> None:
-        self.folder, self.port, self.random = folder, free_port(), random.Random(seed)
+        self.folder, self.random = folder, random.Random(seed)
         self._numbers, self._said = count(), folder / "said.txt"
         shutil.copytree(RELEASED / "model", folder / "model")
         (folder / "edge.yaml").write_text(CONFIG.format(gate=gate))
@@ -88,11 +93,16 @@ class Site:
         return stored_lessons(folder)[0]
 
     def keep_teaching(self, stop: threading.Event) -> None:
-        while not stop.wait(0.01):
-            with suppress(OSError, HTTPException, ValueError, KeyError):  # It is not up just now.
-                for event in ask(self.port, "/events?limit=3")[1]["events"]:
+        """Name one run's events. The port is its own only from its announcement until its kill."""
+        while not (found := re.search(r"127\.0\.0\.1:([0-9]+)/", self._said.read_text())):
+            if stop.wait(0.01):
+                return
+        port = int(found[1])
+        with suppress(OSError, HTTPException):  # The run has been killed.
+            while not stop.wait(0.01):
+                for event in ask(port, "/events?limit=3")[1]["events"]:
                     label = f"class {event['id'][-1]}"
-                    if not event["taught_label"] and teach(self.port, event["id"], label) == 200:
+                    if not event["taught_label"] and teach(port, event["id"], label) == 200:
                         self.acknowledged[event["id"]] = label
 
     def kill_run(self) -> bool:
@@ -104,13 +114,13 @@ class Site:
         def is_under_way() -> bool:
             return state.stat().st_mtime_ns != saved_at and len(self.acknowledged) > lessons
 
-        with self._running("--web", self.port) as run:
+        with self._teaching(), self._running("--web", "127.0.0.1:0") as run:
             if self.random.random() > EARLY_SHARE:
                 wait_for(lambda: is_under_way() or not run.is_alive())
             time.sleep(self.random.uniform(0, LATEST_KILL_S))
             assert not run.exitcode, f"it failed before the kill: {self._said.read_text()}"
             is_hit = run.is_alive()
-        check(self.folder / "history", dict(self.acknowledged))
+        check(self.folder / "history", self.acknowledged)
         assert "set aside" not in (said := self.restart(self.folder / "history")), said
         return is_hit
 
@@ -119,7 +129,7 @@ class Site:
         events = stored_lessons(history)[1]
         with (history / FILE_NAME).open("r+b") as file:
             file.write(bytes(PAGE_BYTES))
-        is_hit = self._kill_copying(history, dict(self.acknowledged), events)
+        is_hit = self._kill_copying(history, self.acknowledged, events)
         for aside in history.glob("*.aside-*"):
             aside.unlink()
         return is_hit
@@ -157,6 +167,19 @@ class Site:
         self.restart(history)
         assert check(history, lessons) > events, "events were lost"
         return is_hit
+
+    @contextmanager
+    def _teaching(self) -> Iterator[None]:
+        """Every acknowledgement has been noted when the block has ended."""
+        self._said.write_text("")
+        stop = threading.Event()
+        with ThreadPoolExecutor(1) as pool:
+            client = pool.submit(self.keep_teaching, stop)
+            try:
+                yield
+            finally:
+                stop.set()
+            client.result()
 
     def _running_on_photo(self, history: Path) -> AbstractContextManager[BaseProcess]:
         shutil.rmtree(photo := self.folder / "photo", ignore_errors=True)
@@ -210,10 +233,9 @@ def check(history: Path, acknowledged: Lessons) -> int:
 def main(kills: int, seed: int, gate: str) -> None:
     multiprocessing.set_start_method("forkserver")
     multiprocessing.set_forkserver_preload(PRELOADED)
-    stop, hits = threading.Event(), Counter[str]()
+    hits = Counter[str]()
     with tempfile.TemporaryDirectory() as scratch:
         site = Site(Path(scratch), gate, seed)
-        threading.Thread(target=site.keep_teaching, args=[stop], daemon=True).start()
         site.restart(site.folder / "history")
         kinds: list[Callable[[], bool]] = [site.kill_run, site.kill_salvage, site.kill_upgrade]
         kinds += [site.kill_run] * 2
@@ -221,8 +243,7 @@ def main(kills: int, seed: int, gate: str) -> None:
             kill, before = kinds[number % len(kinds)], site.decisions
             hits[kill.__name__] += kill()
             assert site.decisions > before, "the tracker did not resume"
-        stop.set()
-        check(site.folder / "history", dict(site.acknowledged))
+        check(site.folder / "history", site.acknowledged)
         click.echo(f"After each of {kills} kills it started, resumed, and every line parsed.")
         click.echo(
             f"Of those, {hits['kill_run']} came during a run, {hits['kill_salvage']} during a "
