@@ -16,12 +16,18 @@ from edge.store.history import (
     second_looks,
 )
 from tests.support.disk import room_for
-from tests.support.history import BIRDS, add, ids, listed, new_history, seen_event, totals
+from tests.support.history import BIRDS, add, ids, listed, new_history, patience, seen_event, totals
 from tests.support.models import colour_model
 from tests.support.runs import BLUE, GREEN, RED, edge, plain, write_photos
 from tests.support.servers import wait_for
 
 PURPLE = (200, 0, 190)
+
+
+@pytest.fixture(autouse=True)
+def _patient():
+    with patience():
+        yield
 
 
 @pytest.fixture

@@ -113,15 +113,18 @@ def test_a_drawn_region_applies_at_once_and_lasts_until_the_config_is_edited(col
 def test_a_folder_that_is_taken_away_shows_in_the_health_and_is_made_again(
     colours, tmp_path, store
 ):
-    folder = tmp_path / store
+    folder, disk, file = tmp_path / store, tmp_path / "disk", tmp_path / "file"
+    disk.mkdir()
+    folder.symlink_to(disk)
+    file.touch()
     with running_site(colours, **{store: folder}) as site:
         first = site.show_camera(RED)
         ask(site.port, "/events")  # which waits for it to be stored
-        shutil.rmtree(folder)
-        folder.touch()
+        file.replace(folder)  # This is one step, so the run cannot make the folder in between.
         wait_for(lambda: ask(site.port, "/healthz")[0] == 503)
         assert f"the {store} is not being stored" in ask(site.port, "/healthz")[1]["problems"][0]
         assert site.show_camera(BLUE).label == "blue"
+        shutil.rmtree(disk)
         folder.unlink()
         wait_for(lambda: site.show_camera(RED) and ask(site.port, "/healthz")[0] == 200)
         assert ask(site.port, f"/events/{first.id}")[0] == 200
@@ -197,6 +200,7 @@ def test_bulk_naming_undoing_deleting_and_downloading_over_http(colours, tmp_pat
         assert ask(site.port, f"/events/{events[0]}", "DELETE")[0] == 200
         assert ask(site.port, f"/events/{events[0]}/picture.jpg")[0] == 404
         wait_for(lambda: site.status().cameras[0].classes.taught == ())
+        assert ask(site.port, "/events?label=blue&total=1")[1]["total"] == 2
         step = post("/namings?label=blue", label="plum", **shown | {"total": 2})[1]
         for name, by in (("events.csv", ""), ("counts.csv", "day")):
             edge("history", tmp_path / "h", "-o", tmp_path / name, *(["--by", by] if by else []))

@@ -2,10 +2,11 @@
 
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -22,11 +23,30 @@ from edge.store.history.models import model_classes
 from edge.store.history.rows import Entry
 from tests.support.events import HOSTILE_LABELS, make_event, make_frame
 from tests.support.runs import plain
-from tests.support.servers import free_port, wait_for
+from tests.support.servers import wait_for
 
 START = datetime(2026, 5, 3, 5, 0)  # a Sunday
 BIRDS = ("robin", "wren, Troglodytes", "jay")
 JPEG = to_jpeg(plain((40, 120, 200)), 80)
+# The product gives up these waits after a few seconds, which a loaded machine can take.
+WAITS = (
+    "edge.recorder.reconsidering.EXIT_S",
+    "edge.recorder.reconsidering.NEWEST_S",
+    "edge.recorder.teacher.HAND_OVER_S",
+    "edge.recorder.writer.LIVE_DRAIN_S",
+    "edge.recorder.writer.STUCK_S",
+    "edge.store.history.history.LAST_COPYING_S",
+    "edge.web.server.CLOSE_WAIT_S",
+)
+
+
+@contextmanager
+def patience():
+    """Background work is waited for until it is done, so that no result depends on its speed."""
+    with ExitStack() as patches:
+        for name in WAITS:
+            patches.enter_context(patch(name, 120.0))
+        yield
 
 
 def new_history(folder, labels=HOSTILE_LABELS, identity="a model", **limits):
@@ -119,13 +139,16 @@ class Site(list):
 def running_site(model, config=None, **flags):
     """A whole run in this process, with its page on `port`."""
     site = Site()
-    site.source, site.port, site.turns = SourceDouble(), free_port(), []
-    settings = load_config(config, model=model, source="0", gate="off", web=str(site.port), **flags)
+    site.source, site.turns = SourceDouble(), []
+    settings = load_config(config, model=model, source="0", gate="off", web="127.0.0.1:0", **flags)
     with (
+        patience(),
         patch("edge.run.camera.open_source", lambda *_: site.source),
         open_pipeline(settings) as (pipeline, monitor),
     ):
         site.status, site.pipeline = monitor.status, pipeline
+        (server,) = (sink for sink in pipeline.sinks if sink.name == "web")
+        site.port = urlsplit(server.url).port
         pipeline.sinks.append(site)
         pipeline.chores.append(lambda: site.turns.append(None))
         (thread := threading.Thread(target=pipeline.run)).start()

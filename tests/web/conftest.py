@@ -12,7 +12,7 @@ from edge.recorder import Recorder
 from edge.web.server import WebServer
 from tests.support.browser import DESKTOP, new_page, open_browser
 from tests.support.events import HOSTILE_LABELS, make_camera, make_status
-from tests.support.history import START, new_history
+from tests.support.history import START, new_history, patience
 
 
 class Run:
@@ -48,6 +48,12 @@ def reviewing(folder, labels=HOSTILE_LABELS):
         closing(WebServer(config, labels, {}, make_status, recorder)) as server,
     ):
         yield SimpleNamespace(history=history, url=server.url, port=urlsplit(server.url).port)
+
+
+@pytest.fixture(autouse=True)
+def _patient():
+    with patience():
+        yield
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The Events and Classes views, in Chromium. Nothing that a person did may be lost."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -157,7 +158,8 @@ def test_suggestions_number_keys_and_look_alikes_by_keyboard_alone(new_tab, site
     for _ in range(40):
         page.keyboard.press("ArrowRight")
     expect(cards(page).nth(40)).to_be_in_viewport(ratio=1)
-    scrolled_px = page.evaluate("scrollY")
+    # The page scrolls to the focus when it is next drawn.
+    scrolled_px = page.evaluate("new Promise(requestAnimationFrame).then(() => scrollY)")
     page.keyboard.press("s")
     expect(page.locator("#summary")).to_contain_text("look most like it")
     expect(cards(page).nth(1)).to_be_focused()
@@ -172,7 +174,7 @@ def test_suggestions_number_keys_and_look_alikes_by_keyboard_alone(new_tab, site
 
     page.keyboard.press("f")
     page.keyboard.type("<")
-    expect(page.locator("#summary")).to_contain_text("4 events")
+    expect(page.locator("#summary")).to_have_text(re.compile("^4 events"))
     page.keyboard.press("Escape")
     page.keyboard.type("a\n")
     says(page, "Confirmed 1 event")
@@ -220,7 +222,15 @@ def test_classes_are_renamed_merged_and_retired_and_keep_their_keys(new_tab, sit
         page.keyboard.type(f"{new}\n")
 
     page.select_option("[data-name=fox] select", label="Key 9")
-    rename("fox", "vixen")
+    rename("fox", "vulpes")
+    expect(page.locator("[data-name=vulpes] option:checked")).to_have_text("Key 9")
+    late = []  # The page hears of the new name before it hears that the renaming is done.
+    page.route("**/rename", lambda route: late.append((route, route.fetch())), times=1)
+    rename("vulpes", "vixen")
+    while not late:
+        page.wait_for_timeout(10)  # Playwright calls the route's handler only while it waits.
+    page.wait_for_function("() => localStorage['edge.numbers'].includes('vixen')")
+    late[0][0].fulfill(response=late[0][1])
     expect(page.locator("[data-name=vixen] option:checked")).to_have_text("Key 9")
     rename("robin", "JAY")
     expect(page.locator("dialog")).to_contain_text("There is a class called “jay” already")

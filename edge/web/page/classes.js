@@ -2,7 +2,7 @@
 
 import { STALE, inTurn, useAnswer, write } from "./api.js";
 import { Button, Link, Select, agrees, html, keepColour } from "./controls.js";
-import { KEYS, giveNumber, keepNumber, numbered } from "./numbers.js";
+import { KEYS, giveNumber, numbered } from "./numbers.js";
 import { NO_FILTER, go } from "./place.js";
 import { focus, state } from "./store.js";
 import { useState } from "./vendor/hooks.js";
@@ -82,13 +82,14 @@ async function setRetired(name, isRetired) {
 }
 
 async function rename(old, typed) {
+  const keys = numbered(); // The list of names may change, and free the key, before the answer comes.
   const done = await change("rename", { old, new: typed, merge: false }).catch(async (error) => {
     if (error.status !== STALE) throw error;
     const question = `${error.message} Merge “${old}” into it, with its events and lessons? This cannot be undone.`;
     return (await agrees(question, "Merge")) && change("rename", { old, new: typed });
   });
   if (!done) return "Nothing was changed.";
-  keepNumber(old, done.new);
+  if (keys.includes(old) && !keys.includes(done.new)) giveNumber(done.new, keys.indexOf(old));
   if (!done.merged) keepColour(old, done.new);
   if (state.place.label === old) go({ label: done.new }, { replace: true });
   return `“${old}” is ${done.merged ? "merged into" : "now called"} “${done.new}”.`;

@@ -25,7 +25,3 @@ export function giveNumber(name, slot) {
   slots.set(numbered().map((each, at) => (at === slot ? name : each === name ? displaced : each)));
   update();
 }
-
-export function keepNumber(oldName, newName) {
-  if (!numbered().includes(newName)) slots.set(numbered().map((name) => (name === oldName ? newName : name)));
-}
