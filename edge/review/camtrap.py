@@ -17,7 +17,7 @@ from edge.core.lessons import NOTHING
 from edge.core.names import name_key
 from edge.core.progress import track
 from edge.core.tables import as_cell
-from edge.store.history import Filter, History, UnknownEventError, queries
+from edge.store.history import Filter, History, UnknownEventError, counts, queries
 
 log = logging.getLogger(__name__)
 
@@ -62,10 +62,25 @@ def write_package(
             for event in track(queries.every(history, chosen), "Exporting"):
                 with suppress(UnknownEventError):  # A run has just pruned it.
                     package.add(event, queries.picture(history, event["id"]))
-            package.finish()
+            package.finish(_times_at_work(history, chosen, project))
         if is_taken:
             folder.rename(Path(scratch, "earlier"))
         partial.parent.replace(folder)
+
+
+def _times_at_work(history: History, chosen: Filter, project: Project) -> dict[str, list[str]]:
+    """When each camera first and last saw each class, whichever classes are exported.
+
+    A station's effort, and that it saw nothing, are results of a survey too.
+    """
+    times = {}
+    for camera in [chosen.camera] if chosen.camera else project.cameras:
+        filters = (
+            Filter(camera, x, since=chosen.since, until=chosen.until) for x in (None, NOTHING)
+        )
+        rows = [row for each in filters for row in counts.counts(history, each)["labels"]]
+        times[camera] = [row[end] for row in rows for end in ("first", "last")]
+    return times
 
 
 class _Package:
@@ -114,13 +129,20 @@ class _Package:
             **identification,
         )
 
-    def finish(self) -> None:
+    def finish(self, times_at_work: dict[str, list[str]]) -> None:
         if not self._spans:
             raise InputError("There are no such events.")
-        for camera, (first, last) in self._spans.items():
-            place = self._project.cameras[camera]
-            start, end = self._with_zone(place.start or first), self._with_zone(place.end or last)
-            if start > first or end < last:
+        for camera, times in times_at_work.items():
+            place, exported = self._project.cameras[camera], self._spans.get(camera, ())
+            seen = [*exported, *(self._with_zone(datetime.fromisoformat(x)) for x in times)]
+            start, end = (
+                place.start or min(seen, default=None),
+                place.end or max(seen, default=None),
+            )
+            if start is None or end is None:
+                continue
+            start, end = self._with_zone(start), self._with_zone(end)
+            if start > end or not all(start <= moment <= end for moment in exported):
                 raise InputError(f"The camera {camera!r} has events outside its start and end.")
             self._spans[camera] = start, end
             note = "A start or an end that was not given is that of the events"
