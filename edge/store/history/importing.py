@@ -26,6 +26,7 @@ class _Lesson(NamedTuple):
     event: tuple | None
     jpeg: bytes | None
     scores: list[tuple]
+    is_deleted: bool = False
 
 
 def import_lessons(history: History, other: History) -> Imported:
@@ -44,6 +45,11 @@ def import_lessons(history: History, other: History) -> Imported:
                 if change := _change(connection, lesson, label):
                     changes.append(change)
             namings.apply(history, connection, changes)
+            query = "SELECT 1 FROM events WHERE id = ? AND imported"
+            deleted = [lesson.id for lesson in lessons if lesson.is_deleted]
+            deleted = [key for key in deleted if connection.execute(query, [key]).fetchone()]
+        if deleted:
+            namings.delete(history, deleted)
         given += sum(change.after is not None for change in changes)
         withdrawn += sum(change.after is None for change in changes)
     return Imported(given, withdrawn)
@@ -100,7 +106,9 @@ def _read(connection: sqlite3.Connection, seq: int, event_id: str) -> _Lesson:
         [seq],
     ).fetchone()
     if found is None:
-        return _Lesson(event_id, None, None, None, [])
+        query = "SELECT 1 FROM namings WHERE seq = ? AND before IS NULL AND after IS NULL"
+        is_deleted = connection.execute(query, [seq]).fetchone() is not None
+        return _Lesson(event_id, None, None, None, [], is_deleted)
     query = "SELECT model, embedding, logits, shift FROM scores WHERE seq = ?"
     return _Lesson(
         event_id, found[0], found[2:], found[1], connection.execute(query, [seq]).fetchall()

@@ -6,7 +6,7 @@ import { Filters, range, rangeInWords } from "./filters.js";
 import { filterOf, go, withLabel } from "./place.js";
 import { state } from "./store.js";
 import { useMemo, useState } from "./vendor/hooks.js";
-import { DAY_MS, HOUR_MS, clockMs, counted, later, nameOf, percent, sum, toMinute } from "./words.js";
+import { DAY_MS, HOUR_MS, NOTHING, clockMs, counted, later, nameOf, percent, sum, toMinute } from "./words.js";
 
 const PERIOD_MS = { hour: HOUR_MS, day: DAY_MS, week: 7 * DAY_MS };
 const GROUPINGS = [...Object.keys(PERIOD_MS), "camera"];
@@ -63,6 +63,7 @@ function Figures({ counts }) {
           ? `Of the ${counted(named, "event")} that you named, the device's first decision was right for ${agreed.toLocaleString()} (${percent(agreed / named)}). `
             + "That leaves out its later suggestions, and understates it if you mostly name its mistakes."
           : "Name some events, and this will say how often the device had them right."}
+        ${state.names?.labels.includes(NOTHING) && !state.place.label && ` What is “${NOTHING}” is not counted.`}
         ${pruned > 0 && ` Of the counted events, ${pruned.toLocaleString()} have made room for newer ones and cannot be opened.`}
       </p>
       <${ClassTable} labels=${counts.labels} />

@@ -122,6 +122,8 @@ def test_a_second_till_takes_the_lessons_without_the_sales(history, tmp_path):
         namings.teach(history, events[1], None)
         namings.delete(history, [events[2]])
         assert import_lessons(second, history) == (0, 2)
+        with pytest.raises(UnknownEventError):
+            queries.picture(second, events[2])
         assert import_lessons(history, second) == (0, 0)
     with closing(History(tmp_path / "new")) as new:
         import_lessons(new, history)
