@@ -116,7 +116,7 @@ def _read(request: Request) -> tuple[Sample, ScoreSet | None]:
         require_same_pictures(sample.scores, rival, request.against)
     if request.named_at_random:
         sample = replace(sample, unnamed=0)
-    names = ClassNames(sample.classes[: len(sample.scores.classes)])
+    names = ClassNames(sample.scores.classes).reworded(sample.classes[: len(sample.scores.classes)])
     protected = [*sample.rules.protected, *map(names.find, request.protected)]
     rules = replace(sample.rules, protected=protected, goal=request.goal or sample.rules.goal)
     sample = replace(sample, rules=rules)

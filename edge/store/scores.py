@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from edge.core.errors import InputError, suggest
+from edge.core.labels import Labels
 from edge.core.limits import MAX_CLASSES
 from edge.core.storage import atomic_write, read_arrays
 
@@ -61,7 +62,7 @@ class ScoreSet:
         self.logits = _checked_logits(np.asarray(self.logits))
         rows, count = self.logits.shape
         classes = _checked("classes", self.classes, "Uiu", count, "column")
-        self.classes = tuple(str(name) for name in classes)
+        self.classes = Labels(map(str, classes), _ids_of(self.classes))
         for name, values in self._columns().items():
             setattr(self, name, _checked(name, values, COLUMNS[name], rows, "row"))
         if self.files is not None and (self.files == "").all():
@@ -112,6 +113,7 @@ class ScoreSet:
                     raise InputError(f"it has no {name!r}, only {sorted(arrays)[:10]}.")
             seen = {key: _digests(name, arrays) for key, name in SEEN_PHOTOS.items()}
             arrays = {name: arrays[name] for name in arrays.keys() - SEEN_PHOTOS.values()}
+            ids = _read_ids(arrays.pop("class_ids", None), arrays.pop("class_id_indices", None))
             known = {"logits", "classes", "training_prior", *COLUMNS}
             stored = [name for name in arrays if name.startswith(CALIBRATION_PREFIX)]
             calibration = {name.removeprefix(CALIBRATION_PREFIX): arrays[name] for name in stored}
@@ -119,7 +121,11 @@ class ScoreSet:
                 if hint := suggest(name, known - arrays.keys()):
                     log.warning("The array %r in %s is not used.%s", name, path, hint)
             columns: dict[str, Any] = {name: arrays[name] for name in known & arrays.keys()} | seen
-            return cls(calibration=calibration, tracker=_tracker(arrays.get("tracker")), **columns)
+            scores = cls(
+                calibration=calibration, tracker=_tracker(arrays.get("tracker")), **columns
+            )
+            scores.classes = Labels(scores.classes, ids)
+            return scores
         except InputError as error:
             raise InputError(f"Cannot use the scores in {path}: {error}") from error
 
@@ -143,6 +149,11 @@ def model_arrays(
 ) -> dict[str, Any]:
     """The arrays of a scores file that do not grow with its rows."""
     arrays = {"version": np.array(FORMAT_VERSION), "classes": np.array(classes)}
+    if ids := _ids_of(classes):
+        arrays["class_ids"], arrays["class_id_indices"] = (
+            np.array([*ids]),
+            np.array([*ids.values()]),
+        )
     if tracker:
         arrays["tracker"] = np.array([str(tracker[key]) for key in TRACKER_KEYS])
     if training_prior is not None:
@@ -151,6 +162,19 @@ def model_arrays(
         if seen:
             arrays[name] = np.array(sorted(seen))
     return arrays | {CALIBRATION_PREFIX + name: values for name, values in calibration.items()}
+
+
+def _ids_of(classes: Sequence[str]) -> Mapping[str, int]:
+    return classes.ids if isinstance(classes, Labels) else {}
+
+
+def _read_ids(ids: np.ndarray | None, classes: np.ndarray | None) -> dict[str, int]:
+    """The other names that the model's labels file gave to its classes."""
+    if ids is None or classes is None:
+        return {}
+    names = _checked("class_ids", ids, "U", classes.size, "id")
+    indices = _checked("class_id_indices", classes, "iu", len(names), "id")
+    return dict(zip(names.tolist(), indices.tolist(), strict=True))
 
 
 def _read_parts(folder: Path) -> dict[str, np.ndarray]:

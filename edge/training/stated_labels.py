@@ -47,10 +47,10 @@ class Tables:
         self.faults: list[InputError] = []
         self._is_sure = False  # Some table is plainly one of labels.
         self._folder = folder
-        self._by_name = defaultdict(list)
+        self._by_name: dict[str, dict[Path, Path]] = defaultdict(dict)  # Each is by its folder.
         for photo in photos:
             for name in {photo.name, photo.stem}:
-                self._by_name[name_key(name)].append(photo)
+                self._by_name[name_key(name)].setdefault(photo.parent, photo)
         for table in filter(self._may_hold_labels, list_files(folder)):
             try:
                 self._read(table)
@@ -119,22 +119,25 @@ class Tables:
     def _called(self, name: str, table: Path) -> list[Path]:
         """A table may give a photo's path, its name, or its name without the suffix."""
         parts = PurePosixPath(name.replace("\\", "/")).parts
-        found = self._by_name.get(name_key(parts[-1]), []) if parts else []
-        if len(found) < 2:
-            return found
+        namesakes = self._by_name.get(name_key(parts[-1]), {}) if parts else {}
+        if len(namesakes) < 2:
+            return [*namesakes.values()]
         # Each split or station may number its photos from 1.
         for base in (table.parent, table.with_suffix("")):
-            parent = base.joinpath(*parts[:-1])
-            if near := [x for x in found if x.parent == parent]:
-                return near[:1]
-        found = [x for x in found if _share_an_ending(x.parent.parts, parts[:-1], self._folder)]
+            if near := namesakes.get(base.joinpath(*parts[:-1])):
+                return [near]
+        found = [
+            photo
+            for folder, photo in namesakes.items()
+            if _share_an_ending(folder.parts, parts[:-1], self._folder)
+        ]
         return [x for x in found if x.is_relative_to(table.parent)] or found
 
 
 def _share_an_ending(folders: Sequence[str], stated: Sequence[str], root: Path) -> bool:
     """A table that was made on another computer may give more folders than the data set has."""
     depth = min(len(stated), len(folders) - len(root.parts))
-    return depth == 0 or folders[-depth:] == stated[-depth:]
+    return all(name_key(folders[-n]) == name_key(stated[-n]) for n in range(1, depth + 1))
 
 
 def labels_in_file_names(photos: Sequence[Path]) -> dict[Path, str]:

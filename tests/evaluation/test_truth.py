@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from edge.core.errors import InputError
+from edge.core.labels import Labels
 from edge.evaluation.reading.truth import read_truth
 from edge.store.scores import ScoreSet
 
@@ -94,6 +95,10 @@ def test_the_usual_synonyms_head_the_columns(tmp_path):
 def test_frames_are_refused_for_a_recording_of_several_videos(read):
     files = ["a.mp4", "a.mp4", "b.mp4"]
     with pytest.raises(InputError, match="each number their own"):
-        read(
-            HEAD + "0,9,cat\n", ScoreSet(np.zeros((3, 3)), CLASSES, frames=[5, 50, 6], files=files)
-        )
+        read(HEAD + "0,9,cat\n", ScoreSet(np.zeros((3, 3)), CLASSES, frames=[5, 6, 9], files=files))
+
+
+def test_a_recording_keeps_the_ids_by_which_a_truth_may_name_its_classes(read, tmp_path):
+    ScoreSet(VIDEO.logits, Labels(CLASSES, {"n014": 1}), frames=VIDEO.frames).save(tmp_path / "r")
+    scores = ScoreSet.load(tmp_path / "r").select(np.arange(3))
+    assert read(HEAD + "0,6,n014\n", scores).labels.tolist() == [1, 1, -1]

@@ -85,6 +85,7 @@ def _under_model(scores: ScoreSet, model: Path | None) -> ScoreSet:
     require_same_classes(scores.classes, classifier.folder.labels, model)
     return replace(
         scores,
+        classes=classifier.folder.labels,
         calibration=classifier.arrays if classifier.calibration else {},
         training_prior=scores.training_prior if classifier.training_prior is None else None,
         training_photos=classifier.training_photos,

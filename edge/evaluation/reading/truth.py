@@ -13,6 +13,7 @@ from edge.core.names import ClassNames
 from edge.core.tables import cell, folder_column, in_folder, meaning, read_rows
 from edge.evaluation.reading.sample import Truth
 from edge.store.scores import UNKNOWN, ScoreSet
+from edge.video.recorded import VIDEO_SUFFIX
 
 BY_FRAME, BY_FILE = ("first_frame", "last_frame", "label"), ("file", "label")
 # 1200, 1200.0, 1200,00, or grouped as in 1,200 and 1.200: a frame never has a fraction.
@@ -75,7 +76,7 @@ class _Frames:
     def __init__(self, scores: ScoreSet, path: Path) -> None:
         if scores.frames is None:
             raise InputError(f"{path} names frames, but the scores file has no 'frames'.")
-        if scores.files is not None and _holds_several_videos(scores.files, scores.frames):
+        if scores.files is not None and _holds_several_videos(scores.files):
             raise InputError(
                 f"{path} names frames, but the recording is of several files that each number "
                 "their own. Record one video at a time, or give a truth of file,label."
@@ -93,9 +94,9 @@ class _Frames:
         return f"frames {self._frames[0]} to {self._frames[-1]}"
 
 
-def _holds_several_videos(files: np.ndarray, frames: np.ndarray) -> bool:
-    """Photos are numbered in one rising series, which another file's frames would break."""
-    return bool(((files[1:] != files[:-1]) & (frames[1:] <= frames[:-1])).any())
+def _holds_several_videos(files: np.ndarray) -> bool:
+    paths = [Path(file) for file in np.unique(files)]
+    return len(paths) > 1 and any(VIDEO_SUFFIX.fullmatch(path.suffix) for path in paths)
 
 
 def _frame_number(text: str) -> int:
