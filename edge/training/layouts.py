@@ -38,9 +38,13 @@ def named_photos(folder: Path, level: Level | None = None) -> dict[Path, str]:
     """Each photo's label: from its folders, from a file of labels or from its own name."""
     photos = without_thumbnails(all_photos(folder))
     places = {photo: photo.parent.relative_to(folder).parts for photo in photos}
-    classes = _class_folders(list(dict.fromkeys(places.values())), level)
+    distinct, tables = list(dict.fromkeys(places.values())), Tables(folder, photos)
+    classes = _class_folders(distinct, level, _wrapping_levels(distinct, level))
+    if not (
+        any(classes.values()) or tables.labels or tables.faults or labels_in_file_names(photos)
+    ):
+        classes = _class_folders(distinct, level, 0)  # A source may hold one class, as `fox/train`.
     filed = {photo: classes[place] for photo, place in places.items() if classes[place]}
-    tables = Tables(folder, photos)
     if filed and level != "table" and (level or not tables.outrank(filed)):
         if level is None:
             _refuse_doubt(classes, folder)
@@ -71,10 +75,9 @@ def named_photos(folder: Path, level: Level | None = None) -> dict[Path, str]:
     return labels
 
 
-def _class_folders(places: list[Place], level: Level | None) -> dict[Place, Place]:
+def _class_folders(places: list[Place], level: Level | None, wrapping: int) -> dict[Place, Place]:
     """Each place, less the folders that only hold or divide the data set."""
     splits = split_stems({name for place in places for name in place})
-    wrapper = () if level else _wrapper(places)
     siblings: dict[Place, list[str]] = defaultdict(list)
     for place in filter(None, places):
         siblings[place[:-1]].append(place[-1])
@@ -83,18 +86,18 @@ def _class_folders(places: list[Place], level: Level | None) -> dict[Place, Plac
     }
     classes = {}
     for place in places:
-        kept = tuple(x for x in place[len(wrapper) :] if not (_divides(x) or x in splits))
+        kept = tuple(x for x in place[wrapping:] if not (_divides(x) or x in splits))
         if place in exceptions or (level and place and not kept and not _is_no_class(place[-1])):
             kept = (*kept, place[-1])
         classes[place] = kept
     return classes
 
 
-def _wrapper(places: list[Place]) -> Place:
-    """The folders that hold all the others, as unpacking an archive leaves them."""
-    levels = takewhile(lambda names: len({*names}) == 1, zip(*places, strict=False))
-    shared = tuple(names[0] for names in levels)
-    return shared if any(len(place) > len(shared) for place in places) else ()
+def _wrapping_levels(places: list[Place], level: Level | None) -> int:
+    """How many nested folders hold all the others, as unpacking an archive leaves them."""
+    shared = takewhile(lambda names: len({*names}) == 1, zip(*places, strict=False))
+    needed = 2 if level in ("outer", "path") else 1
+    return min(len([*shared]), max(max(map(len, places)) - needed, 0))
 
 
 def _divides(name: str) -> bool:
@@ -122,12 +125,12 @@ def _form(name: str) -> str:
 
 
 def _refuse_doubt(classes: Mapping[Place, Place], folder: Path) -> None:
-    """Each split or station is judged by itself, since they may group their classes differently."""
-    divisions: dict[Place, list[Place]] = defaultdict(list)
+    """Each split is judged by itself, since two may group their classes differently."""
+    splits: dict[Place, list[Place]] = defaultdict(list)
     for place, kept in classes.items():
         if kept:
-            divisions[tuple(name for name in place if name not in kept)].append(kept)
-    for places in divisions.values():
+            splits[tuple(filter(SPLIT.fullmatch, place))].append(kept)
+    for places in splits.values():
         if doubt := _doubt(places):
             inner, outer, path = (_examples("/".join(x[n]) for x in places) for n in PARTS.values())
             raise InputError(

@@ -74,8 +74,9 @@ class Tables:
             if isinstance(fault, AmbiguousLabelsError):
                 raise InputError(f"{fault} {USE_FOLDERS}")
         values = {*keys.values()}
-        if not self._is_sure and (all(map(is_number, values)) or 2 * len(values) > len(keys)):
-            return False  # These are sizes, dates or notes.
+        are_like_classes = 1 < len(values) <= len(keys) / 2 and not all(map(is_number, values))
+        if not (self._is_sure or are_like_classes):
+            return False  # These are sizes, flags, dates or notes.
         pairs = {(filed[photo], key) for photo, key in keys.items() if photo in filed}
         if not pairs:
             return len(keys) > len(filed)

@@ -41,6 +41,7 @@ def labels_of(folder, paths, level=None):
         ("fox/training_set/ fox/test_set/ owl/holdout/ unlabeled/", "fox fox owl -"),
         ("seg_train/seg_train/sea/ seg_train/seg_train/hill/ seg_pred/", "sea hill -"),
         ("fox/fox_train/ fox/fox_test/ owl/owl_train/ owl/owl_test/", "fox fox owl owl"),
+        ("fox/100MEDIA/ fox/101MEDIA/", "fox fox"),
         ("bullet_train/ tram/", "bullet_train tram"),
         ("birds/cover.jpg birds/jay/ birds/owl/", "- jay owl"),
         (
@@ -88,7 +89,7 @@ def test_photos_with_no_class_are_refused_with_what_was_expected(tmp_path, paths
 
 
 def test_crossed_folders_are_refused_until_the_user_chooses(tmp_path):
-    paths = "Ridge/fox/ Ridge/owl/ Brook/fox/ Brook/owl/"
+    paths = "all/Ridge/fox/ all/Ridge/owl/ all/Brook/fox/ all/Brook/owl/"
     with pytest.raises(InputError, match=r"inner \(fox, owl\), --classes outer \(Brook, Ridge\)"):
         named_photos(lay_out(tmp_path, paths))
     assert labels_of(tmp_path, paths, "inner") == "fox owl fox owl"
@@ -101,6 +102,7 @@ def test_crossed_folders_are_refused_until_the_user_chooses(tmp_path):
     [
         ("Ridge/fox/ Ridge/owl/ Brook/fox/ Brook/hare/", "Brook/fox and Ridge/fox are named alike"),
         ("fox/clip1/ fox/clip2/ owl/clip3/", "fox/clip1 and owl/clip3 are named alike"),
+        ("fox/Moor/2025/ owl/Moor/2026/", "fox/Moor and owl/Moor are named alike"),
         ("fox/ fox/more/ owl/", "fox holds photos, and so does fox/more"),
     ],
 )
@@ -176,6 +178,7 @@ def test_a_table_outranks_folders_of_places_but_not_folders_of_classes(tmp_path)
     [
         "file,split\n0.jpg,train\n1.jpg,test\n2.jpg,train\n3.jpg,test\n",
         "file,width\n0.jpg,64\n1.jpg,96\n2.jpg,64\n3.jpg,96\n",
+        "file,at_night\n0.jpg,1\n1.jpg,0\n2.jpg,1\n3.jpg,1\n",
         "file,note\n0.jpg,dark\n1.jpg,wet\n",
         "file,width,height\n0.jpg,64,48\n",
         "id,name\n0,owl\n1,jay\n",
