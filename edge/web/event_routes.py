@@ -1,6 +1,7 @@
 """The addresses through which the history is read and changed."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
@@ -153,7 +154,11 @@ def _handler(scope: Scope, answer: Callable[..., Any]) -> Handler:
         result = await asyncio.to_thread(work, request, await read_body(request))
         if isinstance(result, Iterator):
             return _download(request.path.lstrip("/"), result)
-        return result if isinstance(result, web.Response) else web.json_response(result)
+        if isinstance(result, web.Response):
+            return result
+        # A year's counts are tens of thousands of rows, and none holds itself.
+        text = json.dumps(result, check_circular=False, separators=(",", ":"))
+        return web.json_response(text=text)
 
     return handle
 

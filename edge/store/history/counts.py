@@ -42,22 +42,21 @@ def counts(history: History, chosen: Filter, by: str = "day") -> Fields:
     """
     if by not in GROUPINGS:
         raise InputError(f"Counts are by hour, day, week or camera, not {by[:20]!r}.")
-    # Named events of no interest are left out of the tallies, but count for agreement.
-    chosen = replace(chosen, counted=False)
     with history.database.reading() as connection:
-        tallies, sums = _tallies(connection, chosen, by)
-        if chosen.label != NOTHING:
-            tallies = [tally for tally in tallies if tally[1] != NOTHING]
+        tallies, pruned = _tallies(connection, replace(chosen, counted=True), by)
         labels = _label_rows(tallies)
         for row in labels:
             own = replace(chosen, label=row["label"] or "")
-            row |= _first_and_last(connection, own, has_pruned=sums["pruned"] > 0)
+            row |= _first_and_last(connection, own, has_pruned=pruned > 0)
+        named, agreed = _agreement(connection, replace(chosen, counted=False))
     return {
         "by": by,
         "counts": _group_rows(tallies, "camera" if by == "camera" else "period"),
         "labels": labels,
         "total": sum(row["count"] for row in labels),
-        **sums,
+        "pruned": pruned,
+        "named": named,
+        "agreed": agreed,
     }
 
 
@@ -68,20 +67,17 @@ def total(history: History, chosen: Filter) -> Total:
     with history.database.reading() as connection:
         days, parts = _split(chosen)
         if days:
-            where, values = chosen.names()
-            query = f"SELECT total(listed) FROM days WHERE {where} AND day >= ? AND day < ?"
-            events += int(connection.execute(query, [*values, *days]).fetchone()[0])
-        for source, values in (part.events() for part in parts):
-            events += connection.execute(f"SELECT count(*) FROM {source}", values).fetchone()[0]
+            events += _sums(connection, "total(listed)", days)[0]
+        for part in parts:
+            events += _sums(connection, "count(*)", part.events())[0]
         return Total(events, newest_seq(connection))
 
 
 @past_damage
 def pruned(history: History, chosen: Filter) -> int:
     """How many events of the counts have only their totals left."""
-    source, values = replace(chosen, counted=True).pruned()
     with history.database.reading() as connection:
-        return int(connection.execute(f"SELECT total(events) FROM {source}", values).fetchone()[0])
+        return _sums(connection, "total(events)", replace(chosen, counted=True).pruned())[0]
 
 
 @past_damage
@@ -104,8 +100,8 @@ def overview(history: History) -> Fields:
     }
 
 
-def _split(chosen: Filter) -> tuple[tuple[str, str] | None, list[Filter]]:
-    """The whole days that `days` can answer for, up to the second, and filters for the rest."""
+def _split(chosen: Filter) -> tuple[Clause | None, list[Filter]]:
+    """A clause for the whole days that `days` can answer for, and filters for the rest."""
     if chosen.needs_rows or chosen.independent_s or chosen.label == NOTHING:
         return None, [chosen]
     first, end, parts = datetime.min, datetime.max, []
@@ -117,7 +113,8 @@ def _split(chosen: Filter) -> tuple[tuple[str, str] | None, list[Filter]]:
         parts.append(replace(chosen, since=end))
     if first >= end:
         return None, [chosen]
-    days = first.date().isoformat(), end.date().isoformat()
+    (where, values), bounds = chosen.names(), (first.date().isoformat(), end.date().isoformat())
+    days = f"days WHERE {where} AND day >= ? AND day < ?", [*values, *bounds]
     return days, [part for part in parts if part.since != part.until]
 
 
@@ -130,40 +127,44 @@ def _midnight(moment: datetime, after: bool) -> datetime:
     return midnight + timedelta(1) if after and midnight < moment else midnight
 
 
-def _tallies(
-    connection: sqlite3.Connection, chosen: Filter, by: str
-) -> tuple[list[Tally], dict[str, int]]:
-    """The tallies, and how many of their events are pruned, named, and named as first decided."""
+def _tallies(connection: sqlite3.Connection, chosen: Filter, by: str) -> tuple[list[Tally], int]:
+    """The tallies, and how many of their events have only a total left."""
+
+    def grouped(key: str, events: str, clause: Clause) -> list[Tally]:
+        query = f"SELECT {key}, name, direction, {events} FROM {clause[0]} GROUP BY 1, 2, 3"
+        return connection.execute(query, clause[1]).fetchall()
+
     key, day_key = GROUPINGS[by]
     days, parts = _split(chosen) if day_key else (None, [chosen])
-    tallies, pruned, named, agreed = list[Tally](), 0, 0, 0
-    if days:
-        where, values = chosen.names()
-        source, values = f"days WHERE {where} AND day >= ? AND day < ?", [*values, *days]
-        query = f"SELECT {day_key}, name, direction, sum(events) FROM {source} GROUP BY 1, 2, 3"
-        tallies += connection.execute(query, values)
-        pruned, named, agreed = connection.execute(
-            f"""SELECT total(events - listed) FILTER (WHERE name != ?), total(named), total(agreed)
-            FROM {source} AND (named OR events != listed)""",
-            [NOTHING, *values],
-        ).fetchone()
+    tallies, pruned = list[Tally](), 0
+    if days and day_key:
+        tallies += grouped(day_key, "sum(events)", days)
+        if connection.execute("SELECT 1 FROM pruned").fetchone():
+            (pruned,) = _sums(connection, "total(events - listed)", days)
     for part in parts:
-        source, values = part.events()
-        for row in connection.execute(
-            f"""SELECT {key}, name, direction, count(*), count(taught_label),
-            count(*) FILTER (WHERE taught_label = label) FROM {source} GROUP BY 1, 2, 3""",
-            values,
-        ):
-            tallies.append(row[:4])
-            named, agreed = named + row[4], agreed + row[5]
-        source, values = replace(part, counted=True).pruned()
         # Events that have no label are never taken for one visit.
-        events = "iif(name = '', events, 1)" if part.independent_s else "events"
-        query = f"SELECT {key}, name, direction, sum({events}) FROM {source} GROUP BY 1, 2, 3"
-        hours = connection.execute(query, values).fetchall()
-        tallies += hours
-        pruned += sum(row[3] for row in hours)
-    return tallies, {"pruned": int(pruned), "named": int(named), "agreed": int(agreed)}
+        events = "sum(iif(name = '', events, 1))" if part.independent_s else "sum(events)"
+        hours = grouped(key, events, part.pruned())
+        tallies += grouped(key, "count(*)", part.events()) + hours
+        pruned += sum(tally[3] for tally in hours)
+    return tallies, pruned
+
+
+def _agreement(connection: sqlite3.Connection, chosen: Filter) -> tuple[int, int]:
+    """How many events are named, and how many of those the device had decided right."""
+    days, parts = _split(chosen)
+    sums = []
+    if days:
+        sums.append(_sums(connection, "total(named), total(agreed)", days, "named"))
+    for part in parts:
+        columns, is_named = "count(*), total(taught_label = label)", "taught_label IS NOT NULL"
+        sums.append(_sums(connection, columns, part.events(), is_named))
+    return sum(named for named, _ in sums), sum(agreed for _, agreed in sums)
+
+
+def _sums(connection: sqlite3.Connection, sums: str, clause: Clause, test: str = "1") -> list[int]:
+    found = connection.execute(f"SELECT {sums} FROM {clause[0]} AND {test}", clause[1]).fetchone()
+    return [int(each) for each in found]
 
 
 def _group_rows(tallies: list[Tally], heading: str) -> list[Fields]:

@@ -171,19 +171,22 @@ def _fields(
 ) -> Fields:
     """The event as it was announced, but with present names, and with what is known of it now."""
     event = json.loads(fields)
-    event["raw_label"] = renames.present(event["raw_label"], decided_after)
-    for candidate in event["top"]:
-        candidate["label"] = renames.present(candidate["label"], decided_after)
-    opinions = (taught, "person"), (suggested, "suggestion"), (label, "model")
-    best_label, best_by = next((pair for pair in opinions if pair[0]), (None, None))
-    if best_by == "suggestion":
+    if renames.steps:
+        event["raw_label"] = renames.present(event["raw_label"], decided_after)
+        for candidate in event["top"]:
+            candidate["label"] = renames.present(candidate["label"], decided_after)
+    best_by = "model" if label else None
+    if taught:
+        best_by = "person"
+    elif suggested:
+        best_by = "suggestion"
         event["suggestion"] = {"label": suggested, "confidence": confidence}
     return event | {
         "label": label,
         "direction": event.get("direction"),
         "at": local,
         "taught_label": taught,
-        "best_label": best_label,
+        "best_label": taught or suggested or label,
         "best_by": best_by,
         "best_confidence": confidence,
         "needs_review": bool(is_doubtful) and taught is None,
