@@ -135,10 +135,8 @@ class _Package:
         for camera, times in times_at_work.items():
             place, exported = self._project.cameras[camera], self._spans.get(camera, ())
             seen = [*exported, *(self._with_zone(datetime.fromisoformat(x)) for x in times)]
-            start, end = (
-                place.start or min(seen, default=None),
-                place.end or max(seen, default=None),
-            )
+            start = place.start or min(seen, default=None)
+            end = place.end or max(seen, default=None)
             if start is None or end is None:
                 continue
             start, end = self._with_zone(start), self._with_zone(end)

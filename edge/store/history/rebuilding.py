@@ -93,7 +93,8 @@ def write_whole(old: Path, rows: Rows, target: Path, last_step: str = "") -> int
     folder, partial = old.parent, old.with_name(f".{old.name}.partial")
     partial.unlink(missing_ok=True)
     if old.exists() and (needed := old.stat().st_size) > shutil.disk_usage(folder).free:
-        raise OSError(errno.ENOSPC, f"it must be copied, which needs {needed / 1e6:,.0f} MB free")
+        cause = f"{old.name} must be copied, which needs {needed / 1e6:,.0f} MB free"
+        raise OSError(errno.ENOSPC, cause)
     try:
         with closing(sqlite3.connect(partial, isolation_level=None)) as new:
             layout.match_access(partial)
