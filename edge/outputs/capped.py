@@ -28,6 +28,8 @@ class CappedFolder:
 
     Age goes by the number, since a device's clock may jump. `is_ours` is given the subfolder
     and the ending of each file so named.
+
+    The files' paths are strings. `Path` interns each name, which Python 3.12 never frees.
     """
 
     def __init__(self, folder: Path, max_bytes: float, is_ours: Callable[[str, str], bool]) -> None:
@@ -46,7 +48,7 @@ class CappedFolder:
         self._used_bytes = 0
         self._oldest = deque(heapq.nsmallest(REMEMBERED_FILES, self._count()))
 
-    def new_path(self, subfolder: str, ending: str, size_bytes: int) -> Path:
+    def new_path(self, subfolder: str, ending: str, size_bytes: int) -> str:
         """Where to write a file of up to this size, with room made for it."""
         if _on_disk(size_bytes) > self._max_bytes:
             raise OSError(errno.EFBIG, "one file would be larger than max_mb")
@@ -56,7 +58,7 @@ class CappedFolder:
             self._delete_oldest()
         (self._folder / subfolder).mkdir(exist_ok=True)
         self._number += 1
-        return self._folder / subfolder / f"edge_{self._number:08}_{ending}"
+        return os.path.join(self._folder, subfolder, f"edge_{self._number:08}_{ending}")
 
     def add(self, size_bytes: int) -> None:
         """Count a file once it is written, so that failing writes do not eat the old ones."""
@@ -71,13 +73,13 @@ class CappedFolder:
         if not self._oldest:
             self.recount()
             return
-        _, name, size_bytes = self._oldest.popleft()
-        path = Path(name)
-        path.unlink(missing_ok=True)
+        _, path, size_bytes = self._oldest.popleft()
+        with suppress(FileNotFoundError):
+            os.unlink(path)
         self._used_bytes -= size_bytes
-        if path.parent != self._folder:
-            with suppress(OSError):  # it goes only if empty
-                path.parent.rmdir()
+        if (parent := Path(os.path.dirname(path))) != self._folder:
+            with suppress(OSError):  # It goes only if it is empty.
+                parent.rmdir()
 
     def _count(self) -> Iterator[tuple[int, str, int]]:
         for subfolder, entry in self._entries():

@@ -1,7 +1,8 @@
 """A photo of each visit, filed by label, so that users can correct them and calibrate on them."""
 
+import os
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 
 import numpy as np
 
@@ -70,14 +71,17 @@ class Snapshots:
         return picture
 
 
-def _write(path: Path, photo: bytes) -> None:
+def _write(path: str, photo: bytes) -> None:
     """Whole or not at all, but unsynced: two syncs a photo would wear and slow an SD card."""
-    partial = path.with_name(f".{path.name}.partial")
+    folder, name = os.path.split(path)
+    partial = os.path.join(folder, f".{name}.partial")
     try:
-        partial.write_bytes(photo)
-        partial.replace(path)
+        with open(partial, "wb") as file:
+            file.write(photo)
+        os.replace(partial, path)
     except OSError:
-        partial.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(partial)
         raise
 
 

@@ -112,7 +112,7 @@ class _VideoParts:
     def _open(self, height: int, width: int) -> None:
         self.close()
         self._folder.recount()
-        self._path, self._size_bytes = self._folder.new_path("", self._ending, 0), 0
+        self._path, self._size_bytes = Path(self._folder.new_path("", self._ending, 0)), 0
         self._file = av.open(f"file:{self._path}", "w", "mp4", container_options=FRAGMENTED)
         stream = self._file.add_stream("libx264", self._frames_per_s, dict(ENCODER))
         assert isinstance(stream, av.VideoStream)

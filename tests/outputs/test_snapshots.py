@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from dataclasses import replace
 
 import cv2
@@ -70,6 +71,16 @@ def test_any_label_gives_one_folder_that_reads_back_as_its_class(tmp_path, folde
     assert not any(photo.parent.name.startswith((".", "=", "-")) for photo in photos)
     classes = {photo.stem[-36:]: ClassNames(LABELS).find(photo.parent.name) for photo in photos}
     assert classes == {event_id: index for index, event_id in enumerate(ids)}
+
+
+def test_no_name_of_a_photo_is_interned_since_python_3_12_would_keep_it_for_ever(
+    folder, monkeypatch
+):
+    sink, interned = open_snapshots(folder, max_mb=ROOM_FOR_FIVE_MB), []
+    monkeypatch.setattr(sys, "intern", lambda text: interned.append(text) or text)
+    ids = send(sink, *[0] * 8)
+    assert not [name for name in interned if "edge_0" in name]
+    assert ids_in(folder) == ids[3:]
 
 
 def test_a_rejected_visit_lies_in_no_class(folder):
