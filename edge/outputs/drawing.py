@@ -19,6 +19,7 @@ from edge.core.records import Event
 DEFAULT_FONT = "mpl-data/fonts/ttf/DejaVuSans.ttf"
 CAPTION_PX, TAG_PX = 20, 14  # the letters in a picture's corner, and above a box
 MAX_LABEL_LETTERS = 40
+KEPT_STRIPS = 32  # A text is drawn again only while its box is in view.
 REGION_BGR = (150, 220, 60)
 BOX_BGR, UNDECIDED_BGR = (60, 220, 255), (200, 200, 200)
 CHANGED_BGR = (80, 200, 255)
@@ -71,7 +72,7 @@ def outline(picture: np.ndarray, box: Region, colour: tuple[int, int, int] = REG
         cv2.rectangle(picture, *corners, colour, 2)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(KEPT_STRIPS)
 def _strip(
     text: str, font: ImageFont.FreeTypeFont, colour: tuple[int, int, int] = (255, 255, 255)
 ) -> np.ndarray:

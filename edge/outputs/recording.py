@@ -59,8 +59,10 @@ class ScoreRecorder:
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
         self._folder = self._path.with_name(f"{self._path.stem}-{run}{PARTS_SUFFIX}")
         self._model = model
-        self._part_rows = min(PART_ROWS, PART_SCORES // len(model["classes"]))
-        self._waiting: list[tuple[np.ndarray, int, float, float, str, str, str]] = []
+        classes = len(model["classes"])
+        # The logits are copied here, since thousands of small arrays would fragment the heap.
+        self._logits = np.empty((min(PART_ROWS, PART_SCORES // classes), classes), np.float32)
+        self._waiting: list[tuple[int, float, float, str, str, str]] = []
         self._written_s = time.monotonic()
         self._parts = self._rows = 0
         self._types: dict[str, np.dtype] = {}  # wide enough for every part
@@ -74,13 +76,14 @@ class ScoreRecorder:
     def send(self, event: Event) -> None:
         frame = event.frame
         timestamp = frame.taken_at.timestamp() if frame.taken_at else time.time()
-        row = event.logits, frame.index, frame.time_s, timestamp, event.camera, frame.file or ""
+        self._logits[len(self._waiting)] = event.logits
+        row = frame.index, frame.time_s, timestamp, event.camera, frame.file or ""
         self._waiting.append((*row, _digest(frame)))
         self.tick()
 
     def tick(self) -> None:
         is_due = self._waiting and time.monotonic() - self._written_s >= PART_EVERY_S
-        if is_due or len(self._waiting) >= self._part_rows:
+        if is_due or len(self._waiting) >= len(self._logits):
             self._write_part()
 
     def close(self) -> None:
@@ -98,9 +101,9 @@ class ScoreRecorder:
 
     def _write_part(self) -> None:
         waiting, self._waiting, self._written_s = self._waiting, [], time.monotonic()
-        logits, frames, times, timestamps, cameras, files, digests = zip(*waiting, strict=True)
+        frames, times, timestamps, cameras, files, digests = zip(*waiting, strict=True)
         columns: dict[str, Any] = {
-            "logits": np.array(logits, np.float32),
+            "logits": self._logits[: len(waiting)],
             "frames": np.array(frames, np.int64),
             "times": np.array(times, float),
             "timestamps": np.array(timestamps, float),

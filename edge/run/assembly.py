@@ -38,6 +38,7 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
 
     Whatever is quick to check comes before the engine, which may take minutes to build.
     """
+    heap = HeapTrimmer()
     history: Recorder | None = None
 
     def is_stored(event_id: str) -> bool:
@@ -75,7 +76,7 @@ def open_pipeline(config: RunConfig, console: bool = False) -> Iterator[tuple[Pi
         for sink in _sinks(config, facts, cameras, console):
             pipeline.sinks.append(resources.enter_context(closing(sink)))
         resources.callback(requests.close)  # Those who wait get an answer while that can be sent.
-        pipeline.chores += [monitor.turn, HeapTrimmer().trim_if_due]
+        pipeline.chores += [monitor.turn, heap.trim_if_due]
         stores = history, state
         monitor.outputs = [*pipeline.sinks, *(store for store in stores if store)]
         if state:
