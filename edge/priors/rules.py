@@ -13,7 +13,7 @@ from edge.priors.checks import class_indices, distribution, numbers, training_sh
 
 START_DECISIONS = 50  # what a starting prior is worth: enough to act on, and soon outvoted
 SMALLEST_SHARE = 1e-12  # keeps the logarithm finite where the floor is 0
-PRESENT_SHARE = 0.02  # for balanced recall, all classes that are at least this common are equal
+PRESENT_SHARE = 0.02  # A weak model's errors alone can give an absent class this much of the count.
 
 # The best accuracy that leaves a rare class most of its recall; the best accuracy alone; and the
 # best mean of the classes' recalls.
@@ -68,9 +68,8 @@ class Site:
 
     def enforce(self, shift: np.ndarray) -> np.ndarray:
         """`shift`, changed for the goal and for the impossible classes."""
-        if (
-            self.goal == "balanced"
-        ):  # the prior only plays down the classes that are absent, or nearly
+        if self.goal == "balanced":
+            # All present classes are equal, so the prior only plays down the absent ones.
             applied = self.allowed(self.training_prior * np.exp(shift - shift.max()))
             shift = self.shift(np.minimum(applied, PRESENT_SHARE))
         shift = shift.copy()

@@ -87,7 +87,7 @@ class Auto(Method):
         shift = trust * self._shrinkage.shift(prior)
         self._counted, self._unguarded = counted, shift
         if self.site.goal != "accuracy":
-            shift = self._guard.apply(shift, counted)
+            shift = self._guard.apply(shift, counted, memory)
         shift, held = self._training_mix.discount(shift)
 
         state: State = "backed off" if is_backed_off or min(held, trust) > 0.5 else "adapting"
@@ -169,7 +169,5 @@ class Auto(Method):
         self._training_mix = (
             CalibratedMix(self.site, self.calibration) if self.calibration else LogitBias(self.site)
         )
-        self._parts: tuple[Saving, ...] = (
-            *(self._subjects, self._batch, self._strangers, self._run_lengths),
-            *(self._shapes, self._recent, self._guard, self._training_mix),
-        )
+        self._parts: list[Saving] = [self._subjects, self._batch, self._strangers, self._recent]
+        self._parts += [self._run_lengths, self._shapes, self._guard, self._training_mix]

@@ -14,6 +14,7 @@ from edge.priors.rules import Site
 # The training mix's weight stays in this range, so that either side can return. It is slow to come
 # back, since a run of unknown things fits any broad mix better than it fits the site's.
 LEAST_WEIGHT, MOST_WEIGHT = 1e-12, 1 - 1e-4
+FIRST_WEIGHT = 0.01  # Small biases prove little, and would otherwise hold a real shift back.
 EXPLAINED = 0.85  # Explaining this much of the shift wins, since fitted biases are not exact.
 
 BATCH = 400  # One estimate takes this many pictures. With fewer, lookalikes pass for a bias.
@@ -33,14 +34,14 @@ class CalibratedMix:
     def __init__(self, site: Site, calibration: Calibration) -> None:
         self._shift = -calibration.bias
         self._mix = site.allowed(site.training_prior * np.exp(self._shift - self._shift.max()))
-        self._weight = 0.0  # a cold start decides as the calibration does
+        self._weight = 0.0  # A cold start decides as the calibration does.
 
     def learn(
         self, logs: np.ndarray, likelihoods: np.ndarray, estimate: np.ndarray, evidence: np.ndarray
     ) -> None:
         trained, estimated = np.einsum("sk,nk->sn", [self._mix, estimate], likelihoods)
         for ratio in ((trained / estimated**EXPLAINED) ** evidence).tolist():
-            weight = self._weight or 0.5
+            weight = self._weight or FIRST_WEIGHT
             odds = weight / (1 - weight) * ratio
             self._weight = min(max(odds / (1 + odds), LEAST_WEIGHT), MOST_WEIGHT)
 
@@ -113,7 +114,8 @@ class LogitBias:
 def _slope(logits: np.ndarray, shift: np.ndarray) -> float:
     logits, shift = logits - logits.mean(axis=1, keepdims=True), shift - shift.mean()
     covariance = np.cov(logits.T)
-    others = logits < logits.max(axis=1, keepdims=True)  # a class's own pictures lift it by right
+    # A class's own pictures lift it by right, so they are left out.
+    others = logits < logits.max(axis=1, keepdims=True)
     means = (logits * others).sum(axis=0) / np.maximum(others.sum(axis=0), 1)
     ridge = RIDGE * covariance.diagonal().mean() + 1e-9
     weights = np.linalg.solve(covariance + ridge * np.eye(len(shift)), shift)
