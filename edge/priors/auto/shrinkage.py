@@ -16,13 +16,18 @@ from edge.priors.rules import Site
 # Each nat of entropy above what the calibration photos had adds this much doubt. Blur, darkness and
 # noise faked from 0.3 to 1.8 times their excess.
 DOUBT_PER_EXCESS = 2.0
+# The photos' mean entropy is off by chance, and stays so for as long as the calibration is used. So
+# an excess must pass this many of its standard errors. At one, a site in six seems degraded.
+PHOTO_ERRORS = 3.0
 DOUBT_PER_ENTROPY = 0.6  # Each nat adds this much where no photos have checked the model's biases.
 HALF_CHECKED_PHOTOS = 5  # A class with this many photos is half way from unchecked to checked.
 # A real shift shows most in the clearest pictures, and a pile of errors does not. On real scores,
-# clarity correlated with the decided class's boost up to the first figure when blur faked the
-# shift, and from about the second when the shift was real.
-FAKED_AGREEMENT, REAL_AGREEMENT = 0.2, 0.45
-FAKED_DOUBT = 3.5  # The doubt is this many times as large for a shift that looks faked.
+# clarity correlated with the decided class's boost up to about the first figure when blur, noise,
+# fog or darkness faked the shift, and from about the second when the shift was real.
+FAKED_AGREEMENT, REAL_AGREEMENT = 0.45, 0.55
+# Errors can pile onto one class, so a shift that looks faked is no likelier for being large. A
+# share of it is doubted, which is all of it once the doubt reaches this many standard deviations.
+WHOLLY_FAKED = 0.7
 RARE_BOOST = 0.1  # A class that is never seen is known only to be rarer than this.
 # An unchecked model can tell which classes are present, but not their shares: a lookalike may
 # collect most of a class's count. With boosts capped, it gains nothing on the true class.
@@ -40,22 +45,24 @@ class Shrinkage:
 
     def __init__(self, site: Site, calibration: Calibration | None) -> None:
         self._site = site
-        nothing = np.zeros(len(site.neutral))
-        photos = calibration.photos_per_class if calibration else nothing
+        photos = calibration.photos_per_class if calibration else np.zeros(len(site.neutral))
         checked = photos / (photos + HALF_CHECKED_PHOTOS)
-        usual = checked * (calibration.usual_entropy if calibration else nothing)
-        self._checked_and_usual = np.array([checked, usual])
+        self._usual = calibration.usual_entropy if calibration else None
         self._unchecked = 1 - checked
         self._caps = MAX_UNCHECKED_BOOST / (1 - checked) ** 2
-        self._usual_variance = checked**2 / np.maximum(photos, 1)  # One picture's variance is 1.
+        # The unit of this is one picture's variance.
+        self._usual_variance = (PHOTO_ERRORS * checked) ** 2 / np.maximum(photos, 1)
         # Entropies and shifts run from 0 to log K. This is about one picture's standard deviation.
         self.deviation = math.log(len(site.neutral)) / 4
         self.unknown_signs = (4 * self.deviation, 0.0)
 
     def signs(self, entropies: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
-        """For each picture, its entropy and the excess over what is usual for its class."""
-        checked, usual = np.einsum("sk,nk->sn", self._checked_and_usual, posteriors)
-        return np.array([entropies, entropies * checked - usual]).T
+        """For each picture, its entropy and the excess over what is usual for its class.
+
+        A class with no photos is held to the mean of the others, since errors may pile onto it.
+        """
+        usual = entropies if self._usual is None else np.einsum("k,nk->n", self._usual, posteriors)
+        return np.array([entropies, entropies - usual]).T
 
     def trust(
         self, counted: np.ndarray, memory: float, signs: np.ndarray, recent: Recent
@@ -71,7 +78,8 @@ class Shrinkage:
         apparent = float(counted @ np.log(boosts + 1e-300))
         if apparent > doubt > 0:
             agreement = _agreement(boosts, apparent, *recent.last(memory))
-            doubt *= np.interp(agreement, (FAKED_AGREEMENT, REAL_AGREEMENT), (FAKED_DOUBT, 1))
+            faked = np.interp(agreement, (FAKED_AGREEMENT, REAL_AGREEMENT), (1, 0))
+            doubt += faked * apparent * (doubt / (WHOLLY_FAKED * self.deviation)) ** 2
         trust = 1 - (doubt / apparent) ** 2 if apparent > doubt + 1e-9 else 0.0
         # With no shift there is nothing to trust, but nothing is being held back either.
         return trust, trust < 0.5 and max(apparent, degraded) > self.deviation / 2
