@@ -1,7 +1,8 @@
 """Does this picture show a new subject?
 
 A burst, or an object that stays in view, is one draw from the mix. Counted at every frame, it
-would pass for a sudden new mix, and the next object would be judged by it.
+would pass for a sudden new mix, and the next object would be judged by it. Two other views are no
+draw at all: an object that is only partly in the picture, and the empty scene between objects.
 """
 
 import math
@@ -13,9 +14,10 @@ from edge.priors.checks import Arrays, SavedTracker
 BURST_GAP_S = 10.0  # Traps and tills take their shots a second or two apart.
 # Frames of a video come 4 to 80 times a second. Photos that were copied bear closer times.
 VIDEO_GAPS_S = (1 / 80, 1 / 4)
-# These two are changes in the scores, as a share of their spread, and were read from real scores.
+# These three are changes in the scores, as a share of their spread, and were read from real scores.
 SAME_IN_BURST = 0.5  # Most subjects of one class differ by more.
 SAME_IN_VIDEO = 0.6  # A subject's frames differ by less, and pictures of two classes by more.
+SAME_ON_RETURN = 0.25  # A still scene differs by less from itself, and hardly any two subjects do.
 FEW_CLASSES = 8  # With fewer scores to compare, two subjects are often alike by chance.
 # Two photos of one subject differ at least by their noise. Scores that do not differ at all, for
 # longer than a burst lasts, say nothing of the subject: a saturated model gives them for any item.
@@ -23,56 +25,68 @@ COPY = 1e-4
 LONGEST_BURST = 10  # Trail cameras offer no more shots than this.
 STEADINESS_RATE = 0.05  # The share of steady frames is followed over about a second.
 FOOTAGE = 0.5  # With fewer steady frames than this, a video is a series of separate photos.
+SETTLING_S = 0.19  # A view that lasts no longer shows a subject on its way in or out.
+# A view that returns is counted again after this many others. It may be the empty scene or a
+# product that always looks the same, so its class is neither boosted far nor taken for absent.
+REMEMBERED_VIEWS = 8
 
 
 class Subjects:
-    """Compares each picture's scores with those of the last subject that was counted."""
+    """Cuts the pictures into views, within which the scores hardly change, and counts each once."""
 
     def __init__(self, num_classes: int) -> None:
-        self._counted = self._previous = np.zeros(num_classes)
-        self._steadiness = 0.0  # This is the share of frames that were like the one before.
+        self._view = np.zeros(num_classes)
+        self._wait_s: float | None = None  # The view is counted if it lasts this much longer.
+        self._earlier = np.zeros((0, num_classes))  # These views were counted, the latest first.
+        self._steadiness = 0.0  # This is the share of pictures that continued a view.
         self._copies = 0
-        self._same_in_burst = SAME_IN_BURST * min((num_classes - 1) / FEW_CLASSES, 1)
+        self._tolerance = min((num_classes - 1) / FEW_CLASSES, 1)  # It scales what counts as alike.
 
     def is_new(self, scores: np.ndarray, gap_s: float) -> bool:
         """`gap_s` is the time since the previous picture."""
         scores = scores - scores.sum() / len(scores)  # A constant added to all changes nothing.
-        if VIDEO_GAPS_S[0] < gap_s < VIDEO_GAPS_S[1]:
-            is_new = self._is_new_in_video(scores)
-        else:
-            is_new = gap_s > BURST_GAP_S or self._is_new_in_burst(scores)
-        self._previous = scores
-        if is_new:
-            self._counted = scores
-        return is_new
+        if gap_s > BURST_GAP_S:
+            self._view, self._wait_s = scores, None
+            return True
+        is_video = VIDEO_GAPS_S[0] < gap_s < VIDEO_GAPS_S[1]
+        change = _change(scores, self._view)
+        self._copies = self._copies + 1 if change < COPY and not is_video else 0
+        is_steady = change <= (SAME_IN_VIDEO if is_video else SAME_IN_BURST * self._tolerance)
+        self._steadiness += STEADINESS_RATE * (is_steady - self._steadiness)
+        is_footage = self._steadiness > FOOTAGE
+        if not is_steady:
+            self._view, self._wait_s = scores, SETTLING_S if is_footage and is_video else 0.0
+        elif self._wait_s is not None:
+            self._wait_s -= gap_s
+        if self._wait_s is None or self._wait_s > 0:
+            return self._copies >= LONGEST_BURST
+        self._view, self._wait_s = scores, None
+        return not (is_footage and self._has_returned())
 
     def to_arrays(self) -> Arrays:
         return {
-            "subject_scores": np.array([self._counted, self._previous]),
+            "views": np.vstack([self._view, self._earlier]),
+            "view_wait_s": np.array([] if self._wait_s is None else [self._wait_s]),
             "copies": np.array(self._copies),
             "steadiness": np.array(self._steadiness),
         }
 
     def restore(self, saved: SavedTracker) -> None:
-        if "subject_scores" in saved:
-            scores = saved.by_class("subject_scores", 2, low=-math.inf, high=math.inf)
-            self._counted, self._previous = scores
+        if "views" in saved:
+            views = saved.by_class("views", None, low=-math.inf, high=math.inf)
+            saved.require(len(views) > 0, "views")
+            self._view, self._earlier = views[0], views[1:]
+            self._wait_s = next(iter(saved.array("view_wait_s", None).tolist()), None)
             self._copies = saved.count("copies")
             self._steadiness = saved.number("steadiness", high=1)
 
-    def _is_new_in_burst(self, scores: np.ndarray) -> bool:
-        change = _change(scores, self._counted)
-        self._copies = self._copies + 1 if change < COPY else 0
-        return change > self._same_in_burst or self._copies >= LONGEST_BURST
-
-    def _is_new_in_video(self, scores: np.ndarray) -> bool:
-        is_steady = _change(scores, self._previous) <= SAME_IN_VIDEO
-        self._steadiness += STEADINESS_RATE * (is_steady - self._steadiness)
-        if not is_steady and self._steadiness > FOOTAGE:
-            return False  # A subject is coming into view or leaving it, and is only partly seen.
-        if self._counted is self._previous:
-            return not is_steady
-        return _change(scores, self._counted) > SAME_IN_VIDEO
+    def _has_returned(self) -> bool:
+        """Whether the view is like one that was lately counted. If not, it becomes one of those."""
+        same = SAME_ON_RETURN * self._tolerance
+        if any(_change(self._view, view) <= same for view in self._earlier):
+            return True
+        self._earlier = np.vstack([self._view, self._earlier])[:REMEMBERED_VIEWS]
+        return False
 
 
 def _change(scores: np.ndarray, earlier: np.ndarray) -> float:
