@@ -66,6 +66,19 @@ def test_an_object_that_lingers_does_not_bias_the_next(model, gap_s, noise, cali
     assert 80 < len(tracker.to_arrays()["window_classes"]) < 120
 
 
+def test_neither_the_empty_belt_nor_an_object_half_in_view_is_a_subject(model):
+    empty, frames = model.logits([40])[0], []
+    for item in model.stream(60, range(5))[0]:
+        half_seen = np.repeat(model.logits([41, 41]), 2, axis=0)
+        frames += [*[empty] * 8, *half_seen[:2], *[item] * 8, *half_seen[2:]]
+    tracker = PriorTracker(K, model.calibration())
+    for number, row in enumerate(frames + model.rng.normal(0, 0.1, (len(frames), K))):
+        tracker.observe(row, number / 15)
+    # The belt is counted after every eight items, and the first second is not yet known as footage.
+    assert 60 <= len(tracker.to_arrays()["window_classes"]) <= 75
+    assert tracker.prior[:5].sum() > 0.75
+
+
 @pytest.mark.parametrize("gap_s", [0, 1 / 30, 1])
 def test_separate_photos_are_counted_however_fast_they_come(model, gap_s):
     tracker = PriorTracker(K)
@@ -85,6 +98,26 @@ def test_errors_that_blur_piles_on_a_few_classes_are_no_shift(model, photographe
     decide(tracker, logits[:100])  # Fewer pictures cannot show that the shift is faked.
     assert gain(tracker, logits[100:], labels[100:]) >= -0.5
     assert tracker.status.state == "backed off"
+
+
+@pytest.mark.parametrize("photographed", [range(10, 20), range(K)])
+def test_a_collapse_onto_one_class_is_no_shift_however_large(model, photographed):
+    photos = np.repeat(photographed, 10)
+    tracker = PriorTracker(K, Calibration.fit(model.logits(photos), photos))
+    logits, labels = model.stream(500)
+    logits = 0.4 * logits + model.rng.uniform(2.5, 4.5, (500, 1)) * (np.arange(K) == 0)
+    decide(tracker, logits[:100])
+    assert gain(tracker, logits[100:], labels[100:]) >= -0.5
+    assert tracker.status.state == "backed off"
+
+
+def test_a_weak_model_does_not_give_its_rare_class_away():
+    model = Simulator(2, separation=1.1)
+    tracker = PriorTracker(2, model.calibration(200))
+    decide(tracker, model.stream(1_000, shares=[0.03, 0.97])[0])
+    rare = model.logits(np.zeros(4_000, int)) * tracker.inverse_temperature
+    recall, unadapted = (np.mean(x.argmax(axis=1) == 0) for x in (rare + tracker.log_prior, rare))
+    assert 0.55 * unadapted < recall < 0.9 * unadapted
 
 
 @pytest.mark.parametrize(("classes", "share"), [(2, 0.03), (2, 0.002), (K, 0.04)])
