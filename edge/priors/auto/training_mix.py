@@ -14,7 +14,7 @@ from edge.priors.rules import Site
 # The training mix's weight stays in this range, so that either side can return. It is slow to come
 # back, since a run of unknown things fits any broad mix better than it fits the site's.
 LEAST_WEIGHT, MOST_WEIGHT = 1e-12, 1 - 1e-4
-FIRST_WEIGHT = 0.01  # Small biases prove little, and would otherwise hold a real shift back.
+FIRST_WEIGHT = 0.1  # Small biases prove little, and would otherwise hold a real shift back.
 EXPLAINED = 0.85  # Explaining this much of the shift wins, since fitted biases are not exact.
 
 BATCH = 400  # One estimate takes this many pictures. With fewer, lookalikes pass for a bias.
