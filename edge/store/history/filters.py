@@ -36,6 +36,8 @@ INDEPENDENT = """(it.name = '' OR NOT EXISTS (
         WHERE other.name = it.name AND other.camera = it.camera AND other.last_at > it.at - {gap_s}
             AND other.at > it.at - {gap_s} - 7200 AND other.at <= it.at AND {hour_hides}
     ))"""
+# Copying gives all files one modification time, so a file with no date is a visit of its own.
+IS_UNDATED = """(instr({0}.fields, '"file":') AND NOT instr({0}.fields, '"taken_at":'))"""
 IS_EARLIER = "(other.at < it.at OR other.rowid < it.rowid)"
 
 Clause = tuple[str, list[Any]]
@@ -95,7 +97,8 @@ class Filter:
             # An event that is too unsure to count must not hide a sure one that follows it.
             event_hides, hour_hides = f"{IS_EARLIER} AND other.{is_sure}", "0"
         if self.independent_s:
-            where += " AND " + self._independent(event_hides, hour_hides)
+            independent = self._independent(event_hides, hour_hides)
+            where += f" AND ({independent} OR {IS_UNDATED.format('it')})"
         if self.queue:
             index, where = "queue", f"{where} AND doubtful AND taught_label IS NULL"
         elif self.label is not None:
@@ -138,6 +141,7 @@ class Filter:
 
     def _independent(self, event_hides: str, hour_hides: str) -> str:
         gap_s = float(self.independent_s)
+        event_hides += f" AND NOT {IS_UNDATED.format('other')}"
         return INDEPENDENT.format(gap_s=gap_s, event_hides=event_hides, hour_hides=hour_hides)
 
 

@@ -135,6 +135,16 @@ def test_independent_events_and_the_table_of_stations(history):
     assert "".join(table).split() == ["camera,robin,jay", "north,3,1", "south,1,0"]
 
 
+def test_files_with_no_date_are_not_one_visit_for_being_copied_together(history):
+    def photo(name, taken_at=None):
+        frame = replace(make_frame(file=name), timestamp=START.timestamp(), taken_at=taken_at)
+        return add(history, 0, frame=frame)
+
+    found = [photo("1.png"), photo("2.jpg", START), photo("3.png"), photo("4.jpg", START)]
+    assert ids(history, independent="30min") == found[:3]
+    assert totals(history, independent="30min") == {"robin": 3}
+
+
 def test_an_unsure_event_does_not_hide_the_sure_one_after_it(history):
     sure = [add(history, 0, n / 60, confidence=x) for n, x in enumerate((0.6, 0.9, 0.95))][1]
     assert ids(history, independent="30min", min_confidence="0.8") == [sure]
