@@ -37,6 +37,7 @@ class Background:
     # treats it as it would a picture that had no part in the covariance.
     groups: tuple[np.ndarray, ...]
     inflation: float  # This is the mean of those scales.
+    directions: np.ndarray  # These are the site's pictures, whitened and at length 1.
 
     @classmethod
     def of(cls, photos: np.ndarray | None, recent: np.ndarray) -> "Background":
@@ -54,7 +55,8 @@ class Background:
         covariance = ((centred.T * weights) @ centred) + variance * np.eye(len(centre))
         factor = cholesky(covariance, lower=True, check_finite=False).astype(np.float32)
         whitener = solve_triangular(factor, np.eye(len(centre), dtype=np.float32), lower=True).T
-        squares = np.square(centred @ whitener).sum(axis=1)
+        whitened = centred @ whitener
+        squares = np.square(whitened).sum(axis=1)
         spread = max(float(shares @ squares), MIN_VARIANCE)
         inflations = 1 / (1 - weights * squares)
         left_out = centred * inflations[:, None]
@@ -66,6 +68,7 @@ class Background:
             whitener / spread**0.5,
             tuple(groups),
             float(shares @ inflations),
+            unit(whitened[-len(recent) :]),
         )
 
 

@@ -104,7 +104,8 @@ class Fitting:
         self._is_taught = self._indices >= classes.known
         self._labels = np.searchsorted(indices, [lesson.index for lesson in judged])
         self._is_label = np.eye(len(indices), dtype=np.float32)[self._labels]
-        self._was_named = self._lessons > self._is_label[::-1].cumsum(axis=0)[::-1]
+        earlier = (self._lessons - self._is_label[::-1].cumsum(axis=0)[::-1]).astype(np.float32)
+        self._was_named = earlier > 0
         self._frequencies = np.log1p(_running_counts(self._is_label))
         self._guesses = _table([lesson.guesses for lesson in judged], indices)
         self._sums = totals.labels.centred(indices, background.centre).astype(np.float32)
@@ -116,9 +117,11 @@ class Fitting:
         errors = self._is_label - self._guesses
         self._residual = _Linear(rows, ridge.forecasts(embeddings, rows, errors))
         centred, whitener = embeddings - background.centre, background.whitener
-        plain, scale = self._likeness(centred, self._sums), background.variance**-0.5
+        lent = likeness.lent(centred, (earlier * self._is_label).sum(axis=1), background)
+        sums = self._sums + self._is_label.T @ lent
+        plain, scale = self._likeness(centred, centred + lent, sums), background.variance**-0.5
         self._plain = _Linear(scale * plain.rows, scale * plain.forecasts)
-        whitened = self._likeness(centred @ whitener, self._sums @ whitener)
+        whitened = self._likeness(*(rows @ whitener for rows in (centred, centred + lent, sums)))
         self._whitened = _Linear(whitened.rows @ whitener.T, whitened.forecasts)
 
     def fitted(self, bias: np.ndarray) -> Fitted:
@@ -161,8 +164,8 @@ class Fitting:
         )
         return Fitted(correction, offsets, self._spread(frequencies), against_others)
 
-    def _likeness(self, centred: np.ndarray, sums: np.ndarray) -> _Linear:
-        forecasts = likeness.forecasts(centred, self._is_label, sums)
+    def _likeness(self, centred: np.ndarray, added: np.ndarray, sums: np.ndarray) -> _Linear:
+        forecasts = likeness.forecasts(centred, added, self._is_label, sums)
         return _Linear(likeness.directions(sums), self._was_named * forecasts)
 
     def _weights(self) -> Terms:

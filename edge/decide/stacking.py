@@ -42,24 +42,25 @@ class Belief(NamedTuple):
 # the streams. It is less where a wrong weight would harm a model that is already good.
 PRIOR = {
     "model": Belief(1.0, 0.15, lowest=0.1),  # The model is believed until lessons show otherwise.
-    "residual": Belief(2.0, 3.0, lowest=0),  # It ran from 0 for a good model to 10 at a checkout.
+    "residual": Belief(1.0, 3.0, lowest=0),  # It ran from 0 for a good model to 10 at a checkout.
     "likeness": Belief(0.0, 0.5, lowest=0),  # These three mostly have to earn their weights.
-    "whitened": Belief(1.0, 1.0, lowest=0),
-    "named": Belief(0.0, 0.5),
-    "taught": Belief(-5.5, 0.7),  # An ordinary picture has 1 chance in 250 of a new class.
-    "taught_residual": Belief(6.0, 1.0, lowest=0),  # Together these three make up for that
-    "taught_likeness": Belief(1.0, 0.7, lowest=0),  # at about half of the way from the centre
-    "taught_whitened": Belief(4.0, 1.2, lowest=0),  # to the class's lessons.
-    "frequency": Belief(0.0, 0.4),  # It may be negative, as the regression favours common classes.
+    "whitened": Belief(1.5, 1.5, lowest=0),
+    "named": Belief(0.0, 0.8),
+    "taught": Belief(-5.5, 1.2),  # An ordinary picture has 1 chance in 250 of a new class.
+    "taught_residual": Belief(3.0, 2.0, lowest=0),  # Together these three make up for that
+    "taught_likeness": Belief(4.0, 2.0, lowest=0),  # at about half of the way from the centre
+    "taught_whitened": Belief(2.5, 2.0, lowest=0),  # to the class's lessons.
+    "frequency": Belief(0.0, 0.6),  # It may be negative, as the regression favours common classes.
     "decided": Belief(0.0, 3.0),  # It was about −5 where only mistakes were named.
 }
 # With a bare backbone, the taught classes make up the background, so whitening plays down the very
 # directions that tell the common ones apart.
 BARE_PRIOR = PRIOR | {
-    "taught": Belief(-3.0, 1.0),
-    "taught_likeness": Belief(3.0, 1.5, lowest=0),
-    "taught_whitened": Belief(1.0, 1.5, lowest=0),
-    "frequency": Belief(0.5, 0.5),
+    "taught": Belief(-4.5, 1.5),
+    "taught_likeness": Belief(6.5, 2.0, lowest=0),
+    "taught_whitened": Belief(2.0, 2.0, lowest=0),
+    "taught_residual": Belief(1.0, 1.0, lowest=0),
+    "frequency": Belief(0.4, 0.6),
 }
 WRONG_LESSONS = 0.02  # This share may name any class, so one that is absurd has little pull.
 ROUNDS = 8  # Newton's method has settled by then.

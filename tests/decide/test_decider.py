@@ -175,7 +175,8 @@ def test_a_lesson_leaves_what_is_opposite_to_it_alone():
 def test_each_forecast_likeness_is_that_to_the_earlier_lessons(seed, count):
     rng = np.random.default_rng(seed)
     rows, is_label = rng.normal(size=(count + 3, 5)), np.eye(3)[rng.integers(3, size=count + 3)]
-    forecasts = likeness.forecasts(rows[3:], is_label[3:], is_label.T @ rows)
+    added = rows + rng.normal(size=rows.shape)
+    forecasts = likeness.forecasts(rows[3:], added[3:], is_label[3:], is_label.T @ added)
     for n in range(3, count + 3):
-        expected = likeness.directions(is_label[:n].T @ rows[:n]) @ rows[n]
+        expected = likeness.directions(is_label[:n].T @ added[:n]) @ rows[n]
         np.testing.assert_allclose(forecasts[n - 3], expected, atol=1e-3)
