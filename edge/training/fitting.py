@@ -113,7 +113,7 @@ class _LayerFitter:
         layers = fit_each(embeddings, truth, self._count)
         if self._text is None:
             return layers
-        return [with_names(layer, self._text, photos.truth[rows]) for layer in layers]
+        return with_names(layers, self._text, photos.embeddings[rows], photos.truth[rows])
 
 
 def _best_scale(logits: np.ndarray, truth: np.ndarray) -> tuple[float, float]:

@@ -93,12 +93,14 @@ def test_no_class_is_the_worse_for_having_photos_or_for_having_none(seed, photog
     assert np.bincount(truth, gains).min() >= -5
 
 
-def test_photos_carry_a_class_whose_name_says_nothing():
+@pytest.mark.parametrize("photographed", [[2], [0, 2, 4], range(6)])
+@pytest.mark.parametrize("each", [2, 6])
+def test_photos_carry_a_class_whose_name_says_nothing(photographed, each):
     text, draw = world(np.random.default_rng(0), text_noise=0.02)
     text[2] = -12 * unit(draw(range(6), 50)[0].mean(axis=0))
     later, truth = draw(range(6), 100)
     assert 2 not in (later @ text.T).argmax(axis=1)
-    right = head_for(text, *draw([2], 6)).logits(later).argmax(axis=1) == truth
+    right = head_for(text, *draw(photographed, each)).logits(later).argmax(axis=1) == truth
     assert np.bincount(truth, right).min() >= 70
 
 
