@@ -60,8 +60,8 @@ def bare_backbone(
 
 
 def _framed(own: Preprocessing, asked: InputOptions) -> Preprocessing:
-    """A backbone that was trained on stretched pictures keeps those. Others get padded ones."""
-    whole: Fit = "stretch" if own.fit == "stretch" else "pad"
+    """Stretching spends all of the input on the picture, so it shows small things best."""
+    whole: Fit = "pad" if own.fit == "pad" else "stretch"
     fit, crop = asked.fit or ("crop" if asked.crop else whole), asked.crop
     if crop is None:
         crop = own.crop if fit == own.fit == "crop" else 1.0
