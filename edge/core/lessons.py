@@ -30,6 +30,7 @@ class Lesson:
     id: str
     label: str | None
     observation: Observation | None  # None until this model has seen the event's crop
+    serial: int = 0  # A later event has a higher number.
 
 
 def lesson_capacity(model_classes: int) -> int:

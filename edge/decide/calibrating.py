@@ -49,7 +49,7 @@ def _held_out(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each photo's decision and its log loss, with a row for each of `CHOICES`."""
     decided, losses = np.zeros((len(CHOICES), len(rows)), int), np.zeros((len(CHOICES), len(rows)))
-    folds = _folds(truth)
+    folds = assign_folds(truth, np.arange(len(truth)))
     for fold in track(np.unique(folds), "Cross-validating"):
         others, held = folds != fold, np.flatnonzero(folds == fold)
         fitted = 1.0, np.zeros(len(shares))
@@ -71,11 +71,12 @@ def _kept(
     return temperature if choice[0] else 1.0, bias if choice[1] else np.zeros_like(bias)
 
 
-def _folds(truth: np.ndarray) -> np.ndarray:
-    """Each class's photos in runs, since neighbours in name order are often near copies."""
-    folds = np.empty_like(truth)
-    for turn, label in enumerate(np.unique(truth)):
-        members = np.flatnonzero(truth == label)
+def assign_folds(classes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each class's groups in runs, since neighbours in name order are often near copies too."""
+    folds = np.empty_like(classes)
+    for turn, label in enumerate(np.unique(classes)):
+        members = np.flatnonzero(classes == label)
+        places = np.unique(groups[members], return_inverse=True)[1]
         # Each class starts a fold later, so that classes of one photo are not all held out at once.
-        folds[members] = (np.arange(len(members)) * FOLDS // len(members) + turn) % FOLDS
+        folds[members] = (places * FOLDS // (places.max() + 1) + turn) % FOLDS
     return folds

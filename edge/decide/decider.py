@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,8 @@ from edge.priors.rules import ClassRules
 from edge.priors.scaling import softmax
 from edge.priors.tracker import PriorTracker, Ranking, rank
 
-REVIEW_BELOW = 0.5  # a decision with less confidence is more likely wrong than right
-SURELY_NOTHING = 0.6  # losing two animals costs as much as looking at three empty photos
+REVIEW_BELOW = 0.5  # A decision with less confidence is more likely wrong than right.
+SURELY_NOTHING = 0.75  # Losing an animal costs as much as looking at three empty photos.
 # With a bare backbone, a picture is unknown once it is this likely to be of no class so far. The
 # lower figure serves where one class wins against nothing else, and for a second look at an event,
 # which changes the counts with nobody watching.
@@ -47,6 +48,7 @@ class LabelledDecision:
     classes: Classes = field(repr=False)  # those that the indices refer to
     observation: Observation | None = field(repr=False)  # None if there was no embedding
     evidence: np.ndarray = field(repr=False)  # the logits as the lessons have corrected them
+    serial: int = field(default_factory=count().__next__, repr=False)  # higher for a later one
 
     @property
     def is_ignored(self) -> bool:
@@ -145,10 +147,9 @@ class Decider:
 
     def teach(self, decision: LabelledDecision, label: str) -> None:
         """Say what a picture really showed. Teaching it again replaces the lesson."""
-        if getattr(decision, "observation", None) is None:
+        if (seen := getattr(decision, "observation", None)) is None:
             raise InputError("Only a decision that `step` made with an embedding can be taught.")
-        assert decision.observation
-        self.learner.teach(decision.observation, decision.observation, label)
+        self.learner.teach(seen, seen, label, decision.serial)
         self._follow_learner()
 
     def withdraw(self, decision: LabelledDecision) -> None:
@@ -237,7 +238,7 @@ class Decider:
         fusion, lessons = Fusion(used, scale), None
         if fit:
             fusion = self._with_lessons(fit, used)
-            lessons = Fusion(np.maximum(fit.offsets, LOWEST_OFFSET), scale, fit.correction)
+            lessons = fit.fusion(np.maximum(fit.offsets, LOWEST_OFFSET), scale)
         shift = used[: self.learner.known] - self._bias
         self._fused = _Fused(fit, log_prior, fusion, shift, lessons)
         return self._fused
@@ -260,7 +261,7 @@ class Decider:
         if self._rules.goal != "balanced":
             total += fit.frequencies
         total[self._impossible] = NEVER
-        return Fusion(total.astype(np.float32), self._inverse_temperature, fit.correction)
+        return fit.fusion(total.astype(np.float32), self._inverse_temperature)
 
     def _decide(
         self,

@@ -10,14 +10,18 @@ from scipy.special import logsumexp
 
 from edge.core.classes import Classes
 from edge.core.limits import MAX_LESSON_CLASSES
-from edge.core.records import NEVER, Correction
+from edge.core.records import NEVER, Correction, Fusion
 from edge.decide import likeness
 from edge.decide.background import Background
 from edge.decide.ridge import ClassSums, Gram, Targets
 from edge.decide.stacking import BARE_PRIOR, PRIOR, Terms, fit_weights
 from edge.priors.scaling import softmax
 
-PENALTY = 0.3  # The ridge's penalty is this multiple of the background's covariance.
+PENALTY = 0.15  # The ridge's penalty is this multiple of the background's covariance.
+# A model is often sure of a stranger, but less so than of its own classes, and that difference is
+# lost in probabilities close to 1. So its logits are multiplied by this before they are normalised,
+# and divided by it afterwards. That moves its classes together against the taught ones.
+SOFTENING = 0.25
 FREQUENCY_DECAY = 0.97  # So the mix of about 30 lessons counts.
 FLOOR = 0.25  # A class may lose this much of its gain, times its largest guess that was refuted.
 GUESSED_CLASSES = 100  # So many with no lesson are corrected too: those most often guessed wrongly.
@@ -39,10 +43,11 @@ class HeldLesson:
 
     index: int
     embedding: np.ndarray  # It has length 1.
-    scores: np.ndarray  # These are calibrated log-probabilities.
+    scores: np.ndarray  # These are calibrated logits, normalised with SOFTENING.
     shift: np.ndarray
     guesses: Targets  # These are the model's probabilities under the prior.
     decided: str | None
+    serial: int  # A later picture has a higher number.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,9 @@ class Fitted:
     # A bare backbone has no scores to stand for all that was not taught. With these added, a
     # class's corrected score is its log odds against something else.
     against_others: np.ndarray | None
+
+    def fusion(self, log_prior: np.ndarray, inverse_temperature: float) -> Fusion:
+        return Fusion(log_prior, SOFTENING * inverse_temperature, self.correction)
 
 
 class Totals:
@@ -88,7 +96,7 @@ class _Linear(NamedTuple):
 
 
 class Fitting:
-    """One fit. `judged` are the newest lessons, in order, and they choose the terms' weights.
+    """One fit. `judged` are the lessons on the newest pictures, in order. They choose the weights.
 
     Arrays have a column for each corrected class: those with lessons, and those often mistaken.
     """
@@ -109,14 +117,16 @@ class Fitting:
         self._frequencies = np.log1p(_running_counts(self._is_label))
         self._guesses = _table([lesson.guesses for lesson in judged], indices)
         self._sums = totals.labels.centred(indices, background.centre).astype(np.float32)
-        self._model, self._offsets = self._model_scores()
+        scores = np.array([lesson.scores for lesson in judged], np.float32)
+        self._level = float(logsumexp(scores, axis=1).mean()) if classes.known else 0.0
+        self._model, self._offsets = self._model_scores(scores - self._level)
 
         embeddings = np.array([lesson.embedding for lesson in judged])
         ridge = totals.gram.ridge(background.centre.astype(float), PENALTY * background.covariance)
+        centred, whitener = embeddings - background.centre, background.whitener
         rows = ridge.weights(self._sums - totals.guesses.centred(indices, background.centre))
         errors = self._is_label - self._guesses
         self._residual = _Linear(rows, ridge.forecasts(embeddings, rows, errors))
-        centred, whitener = embeddings - background.centre, background.whitener
         lent = likeness.lent(centred, (earlier * self._is_label).sum(axis=1), background)
         sums = self._sums + self._is_label.T @ lent
         plain, scale = self._likeness(centred, centred + lent, sums), background.variance**-0.5
@@ -152,14 +162,15 @@ class Fitting:
             against_others = self._spread(lifts + (1 - say) * frequencies)
 
         at_centre = linear.rows @ self._background.centre
-        offsets = np.concatenate([(weights.model - 1) * bias, np.full(size - known, NEVER)])
+        offsets = np.full(size, NEVER)
+        offsets[:known] = weights.model * (bias - self._level) - bias
         offsets[self._indices[is_taught]] = 0
         offsets += self._spread(constants - at_centre)
         limits = self._limits(gains.sum(axis=0))
         correction = Correction(
             np.pad(linear.rows, ((1, 0), (0, 0))).astype(np.float32, "C"),
             self._spread(np.arange(1, len(self._indices) + 1)).astype(np.int32),
-            float(weights.model),
+            float(weights.model / SOFTENING),
             np.array([self._spread(limit + at_centre) for limit in limits], np.float32),
         )
         return Fitted(correction, offsets, self._spread(frequencies), against_others)
@@ -194,10 +205,9 @@ class Fitting:
         labels = np.where(was_class, self._labels, len(self._indices))
         return fit_weights(terms, self._offsets, labels, BARE_PRIOR)
 
-    def _model_scores(self) -> tuple[np.ndarray, np.ndarray]:
+    def _model_scores(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The model's scores and the prior's shifts, with a last column for all other classes."""
         own, known = self._indices[~self._is_taught], self._classes.known
-        scores = np.array([lesson.scores for lesson in self._judged], np.float32)
         shifts = np.array([lesson.shift for lesson in self._judged], np.float32)
         model, offsets = np.zeros((2, len(scores), len(self._indices) + 1), np.float32)
         model[:, : len(own)], offsets[:, : len(own)] = scores[:, own], shifts[:, own]
@@ -212,15 +222,10 @@ class Fitting:
         return model, offsets
 
     def _was_decided(self) -> np.ndarray:
-        """Which class was decided, unless just one of that class and the label is taught.
-
-        Those mistakes must count, since they show how readily a taught class should be decided.
-        """
         classes, names = self._classes, [lesson.decided or "" for lesson in self._judged]
         indices = {name: classes.follow(name) for name in {*names} if name}
         decided = np.array([indices.get(name) for name in names], float)
-        was_decided = decided[:, None] == [classes.merged.get(k, k) for k in self._indices.tolist()]
-        return was_decided & (self._is_taught[self._labels, None] == self._is_taught)
+        return decided[:, None] == [classes.merged.get(k, k) for k in self._indices.tolist()]
 
     def _boundaries(self, linear: _Linear) -> tuple[np.ndarray, np.ndarray]:
         """The background's say in each taught class's boundary, and where it would put that.

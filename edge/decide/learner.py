@@ -8,7 +8,7 @@ import logging
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from operator import attrgetter
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -21,14 +21,14 @@ from edge.core.name_scores import NameScores
 from edge.core.records import log_softmax, unit
 from edge.decide.background import Pictures
 from edge.decide.examples import Examples
-from edge.decide.fitting import Fitted, Fitting, HeldLesson, Totals
+from edge.decide.fitting import SOFTENING, Fitted, Fitting, HeldLesson, Totals
 from edge.decide.novelty import Novelty
 from edge.priors.calibration import Calibration
 from edge.priors.scaling import softmax
 
 log = logging.getLogger(__name__)
 
-JUDGED_LESSONS = 400  # the newest ones choose the weights
+JUDGED_LESSONS = 400  # Those on the newest pictures choose the weights.
 SMALLEST_GUESS = 0.01  # a class that the model gave less than this is not corrected for it
 
 
@@ -87,11 +87,15 @@ class Learner:
         if self._pictures.add(embeddings):
             self._fit = None
 
-    def teach(self, key: Hashable, seen: Observation, label: str) -> None:
-        """Add a lesson, in place of any that has the same key."""
+    def teach(self, key: Hashable, seen: Observation, label: str, serial: int = 0) -> None:
+        """Add a lesson, in place of any that has the same key.
+
+        `serial` is higher for a later picture. A person may name all the foxes and then all the
+        owls, and the order of the lessons would suggest that things come in such runs.
+        """
         label = self.classes.spelling(label)
         self.check(seen.embedding)
-        lesson = self._lesson(len(self.labels), seen)
+        lesson = self._lesson(len(self.labels), seen, serial)
         index = self._place(lesson, self.classes.find(label))
         if key in self._lessons and self._lessons[key].index == index:
             return
@@ -128,7 +132,7 @@ class Learner:
             self.withdraw(change.id)
         else:
             try:
-                self.teach(change.id, change.observation, change.label)
+                self.teach(change.id, change.observation, change.label, change.serial)
             except InputError as error:
                 self.withdraw(change.id)
                 log.warning("The lesson on event %s is not used. %s", change.id, error)
@@ -171,16 +175,16 @@ class Learner:
         members = self.classes.members(index)
         return max(members, key=lesson.scores.__getitem__) if len(members) > 1 else index
 
-    def _lesson(self, index: int, seen: Observation) -> HeldLesson:
+    def _lesson(self, index: int, seen: Observation, serial: int) -> HeldLesson:
         scores, guesses = seen.logits / self._temperature, {}
         if self.known:
-            scores = np.maximum(log_softmax(scores) + self._bias, -100)
+            scores = np.maximum(log_softmax(SOFTENING * scores) / SOFTENING + self._bias, -100)
             shares = softmax(scores + seen.shift)
             guesses = {
                 k: float(shares[k]) for k in np.flatnonzero(shares > SMALLEST_GUESS).tolist()
             }
         scores, shift = scores.astype(np.float16), np.maximum(seen.shift, -100).astype(np.float16)
-        return HeldLesson(index, unit(seen.embedding), scores, shift, guesses, seen.decided)
+        return HeldLesson(index, unit(seen.embedding), scores, shift, guesses, seen.decided, serial)
 
     def _count(self, lesson: HeldLesson, sign: int) -> None:
         self._totals.add(lesson, sign)
@@ -188,7 +192,7 @@ class Learner:
         self._fit = None
 
     def _refit(self) -> Fitted:
-        judged = list(islice(reversed(self._lessons.values()), JUDGED_LESSONS))[::-1]
+        judged = sorted(self._lessons.values(), key=attrgetter("serial"))[-JUDGED_LESSONS:]
         if not self._pictures.seen:  # The lessons' own pictures are better than none.
             self._pictures.add(np.array([lesson.embedding for lesson in judged]))
         fitting = Fitting(self._totals, judged, self.classes, self._pictures.background)

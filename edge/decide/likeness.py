@@ -11,7 +11,7 @@ from edge.decide.background import SAME_PICTURE, Background
 
 SHORTEST = 1e-6  # A sum with less than this squared length has no direction.
 CHANCE_COSINE = 0.15  # Once they are whitened, unrelated pictures are seldom more alike than this.
-LENT_WEIGHT = 4.0  # At a cosine of 0.4, an unnamed picture counts as much as a class's first lesson.
+LENT_WEIGHT = 4.0  # At a cosine of 0.4, an unnamed picture counts as much as a first lesson.
 
 
 def directions(sums: np.ndarray) -> np.ndarray:

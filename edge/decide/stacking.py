@@ -13,7 +13,7 @@ import numpy as np
 class Terms(NamedTuple):
     """A value for each term: its weight, or its array of lessons × classes."""
 
-    model: np.ndarray  # The calibrated log-probability.
+    model: np.ndarray  # The calibrated logit. On average over the lessons, a log-probability.
     residual: np.ndarray  # The regression of the lessons' labels, less that of the model's guesses.
     likeness: np.ndarray  # How like the class's lessons the picture is, for a class of the model.
     whitened: np.ndarray  # The same, once the background's common variation is played down.
@@ -36,10 +36,9 @@ class Belief(NamedTuple):
     lowest: float = -np.inf
 
 
-# These were found by fitting the weights in hindsight on shop, trap and CIFAR streams with some
-# classes left out of the model. They were rounded, and then adjusted while those streams and the
-# ones in docs/results.md were played with a teacher. A deviation is about a weight's spread between
-# the streams. It is less where a wrong weight would harm a model that is already good.
+# These were found by fitting the weights in hindsight on shop, trap and CIFAR streams, under three
+# backbones, with some or all classes left out of the model. A deviation is about a weight's spread
+# between the streams. It is less where a wrong weight would harm a model that is already good.
 PRIOR = {
     "model": Belief(1.0, 0.15, lowest=0.1),  # The model is believed until lessons show otherwise.
     "residual": Belief(1.0, 3.0, lowest=0),  # It ran from 0 for a good model to 10 at a checkout.
@@ -54,12 +53,12 @@ PRIOR = {
     "decided": Belief(0.0, 3.0),  # It was about −5 where only mistakes were named.
 }
 # With a bare backbone, the taught classes make up the background, so whitening plays down the very
-# directions that tell the common ones apart.
+# directions that tell the common ones apart. The regression is whitened too.
 BARE_PRIOR = PRIOR | {
     "taught": Belief(-4.5, 1.5),
+    "taught_residual": Belief(1.0, 1.0, lowest=0),
     "taught_likeness": Belief(6.5, 2.0, lowest=0),
     "taught_whitened": Belief(2.0, 2.0, lowest=0),
-    "taught_residual": Belief(1.0, 1.0, lowest=0),
     "frequency": Belief(0.4, 0.6),
 }
 WRONG_LESSONS = 0.02  # This share may name any class, so one that is absurd has little pull.

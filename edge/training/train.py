@@ -14,7 +14,7 @@ from edge.classifier import save_calibration
 from edge.core.errors import InputError
 from edge.core.name_scores import NameScores
 from edge.core.records import Precision
-from edge.decide.calibrating import helpful_calibration
+from edge.decide.calibrating import assign_folds, helpful_calibration
 from edge.decide.examples import Examples
 from edge.model.folder import ModelFolder, check_destination, digest_of, writing
 from edge.model.labels import checked
@@ -26,9 +26,9 @@ from edge.training import backbone as backbones
 from edge.training.calibrate import distinct
 from edge.training.classes import announce_dropped, gather
 from edge.training.fitting import Embedded, Fitted, fit_head
-from edge.training.folds import assign_folds, find_groups
 from edge.training.layouts import Level
 from edge.training.names_file import read_names
+from edge.training.occasions import find_groups
 from edge.video.dates import seconds, taken_at
 
 MAX_TRAINED_CLASSES = 5_000

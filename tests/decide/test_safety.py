@@ -5,6 +5,7 @@ import pytest
 
 from edge import Decider
 from edge.core.records import unit
+from edge.decide import likeness
 from edge.decide.background import Pictures
 from edge.decide.examples import Examples
 from edge.decide.learner import Learner
@@ -66,6 +67,31 @@ def test_a_few_named_foxes_do_not_turn_a_card_into_foxes(labels):
     assert is_fox[kinds == PRODUCTS].mean() > 0.5
     later = decider.step(pictures[1][0][: len(labels)], pictures[1][1])
     assert later.label != "fox"
+
+
+@pytest.mark.parametrize("labels", [[], NAMES])
+def test_naming_class_by_class_teaches_the_same_as_naming_in_order(labels):
+    def scores(order):
+        shop, decider = Shop(0), Decider(labels, method="none")
+        kinds = shop.rng.integers(3, size=45)
+        pictures = [shop.picture(kind) for kind in kinds]
+        last = pictures[0][0][: len(labels)], pictures[0][1]
+        card = [decider.step(logits[: len(labels)], embedding) for logits, embedding in pictures]
+        for n in order(kinds):
+            decider.teach(card[n], f"kind {kinds[n]}")
+        return dict(zip(decider.labels, decider.fusion().apply(*last), strict=True))
+
+    assert scores(np.argsort) == pytest.approx(scores(lambda x: range(len(x))), abs=0.01)
+
+
+def test_an_unnamed_picture_is_lent_to_its_nearest_lesson_and_only_if_it_is_alike():
+    axes, pictures = np.eye(FEATURES, dtype=np.float32), Pictures(None)
+    pictures.add(np.array([*axes[:40], axes[0] + 0.5 * axes[1] + axes[50]]))
+    lessons = axes[:3] - pictures.background.centre
+    first, later = (likeness.lent(lessons, np.full(3, n), pictures.background) for n in (0, 20))
+    assert first[0, 50] > 0.5
+    assert not first[1:].any()
+    assert 0 < later[0, 50] < first[0, 50] / 10
 
 
 def test_a_lesson_does_not_send_the_classes_without_examples_for_review():

@@ -13,6 +13,7 @@ from edge.classifier import Classifier
 from edge.core.name_scores import BARE_NAME_ALLOWANCE
 from edge.core.records import unit
 from edge.core.samples import sample_pictures
+from edge.decide.calibrating import assign_folds
 from edge.model.check import fused_logits
 from edge.model.folder import ModelFolder
 from edge.model.new_head import Linear, MixedHead, with_head
@@ -21,7 +22,6 @@ from edge.runtime.build import build_engine
 from edge.runtime.split import SplitGraph
 from edge.store.training import read_training
 from edge.training.fitting import Embedded, fit_head
-from edge.training.folds import assign_folds
 from edge.training.names_file import read_names
 from tests.support.models import colour_photos
 from tests.support.runs import edge, read_events, refusal

@@ -10,6 +10,7 @@ from edge.classifier import Classifier
 from edge.core.records import unit
 from edge.core.samples import sample_pictures
 from edge.core.sessions import open_session
+from edge.decide.calibrating import assign_folds
 from edge.model.folder import ModelFolder, digest_of
 from edge.model.precision import own_precision
 from edge.outputs.pictures import to_jpeg
@@ -18,7 +19,7 @@ from edge.store.history.classes import rename, set_retired
 from edge.store.history.namings import teach
 from edge.store.training import read_training
 from edge.training.fitting import Embedded, fit_head
-from edge.training.folds import assign_folds, find_groups
+from edge.training.occasions import find_groups
 from tests.support.history import add, new_history
 from tests.support.models import Net, colour_photos
 from tests.support.runs import BLUE, GREEN, RED, edge, plain, read_events, refusal, write_photos
@@ -132,6 +133,7 @@ def test_the_model_sees_the_whole_photo_unless_asked_to_crop(tmp_path, colours):
     train(photos, "-o", tmp_path / "m", "--backbone", colours)
     edge("run", "--model", tmp_path / "m", "--source", photos, "--output", tmp_path / "e.jsonl")
     assert [x["label"] for x in read_events(tmp_path / "e.jsonl")] == ["blue"] * 6 + ["red"] * 6
+    assert ModelFolder.open(tmp_path / "m").preprocessing.fit == "stretch"
     train("-o", tmp_path / "cropped", "--backbone", colours, "--crop", 0.8)
     framing = ModelFolder.open(tmp_path / "cropped").preprocessing
     assert (framing.fit, framing.crop) == ("crop", 0.8)

@@ -89,7 +89,7 @@ class Follower:
         count = min(LESSONS_A_BATCH, len(self._stored))
         for _, seq, event_id, label in (self._stored[n] for n in range(count)):
             if found := connection.execute(query, (identity, seq)).fetchone():
-                lessons.append(Lesson(event_id, label, rows.observation(*found)))
+                lessons.append(Lesson(event_id, label, rows.observation(*found), seq))
         for _ in range(count):
             self._stored.popleft()
         return lessons
@@ -109,7 +109,7 @@ class Follower:
         ).fetchall()
         if found:
             self._place = found[-1][:2]
-            lessons = [Lesson(row[2], row[3], rows.observation(*row[4:])) for row in found]
+            lessons = [Lesson(row[2], row[3], rows.observation(*row[4:]), row[1]) for row in found]
             return Batch(found[-1][0], lessons=lessons)
         if change:
             self._place = change[0], END_OF_STEP

@@ -1,10 +1,9 @@
-"""Cross-validation that does not flatter: photos of one occasion stay on one side."""
+"""Photos of one occasion, which cross-validation must keep on one side so as not to flatter."""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-FOLDS = 5
 SAME_OCCASION_S = 12 * 3600  # Within this, one subject returns in the same light.
 SAME_BURST_S = 10
 # Two photos are near-duplicates below this share of the usual distance within a class.
@@ -46,14 +45,3 @@ def _first_linked(
         found = connected_components(graph, directed=False)[1]
         firsts = np.unique(found, return_index=True)[1][found]
     return firsts
-
-
-def assign_folds(classes: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Each class's groups in runs, since neighbours in name order are often near copies too."""
-    folds = np.empty_like(classes)
-    for turn, label in enumerate(np.unique(classes)):
-        members = np.flatnonzero(classes == label)
-        places = np.unique(groups[members], return_inverse=True)[1]
-        # Each class starts a fold later, so that classes of one photo are not all held out at once.
-        folds[members] = (places * FOLDS // (places.max() + 1) + turn) % FOLDS
-    return folds
