@@ -14,7 +14,7 @@ from edge.core.records import NEVER, Correction, Fusion
 from edge.decide import likeness
 from edge.decide.background import Background
 from edge.decide.ridge import ClassSums, Gram, Targets
-from edge.decide.stacking import BARE_PRIOR, PRIOR, Terms, fit_weights
+from edge.decide.stacking import BARE_PRIOR, PRIOR, Stack, Terms, fit_weights
 from edge.priors.scaling import softmax
 
 PENALTY = 0.15  # The ridge's penalty is this multiple of the background's covariance.
@@ -133,11 +133,17 @@ class Fitting:
         self._plain = _Linear(scale * plain.rows, scale * plain.forecasts)
         whitened = self._likeness(*(rows @ whitener for rows in (centred, centred + lent, sums)))
         self._whitened = _Linear(whitened.rows @ whitener.T, whitened.forecasts)
+        if classes.known:
+            # So far the regression mends the model alone. In a round of boosting, half of it
+            # turns to the mistakes that all the terms together would have made.
+            missed = self._is_label - self._stack().shares[:, :-1]
+            rows, errors = (rows + ridge.weights(missed.T @ centred)) / 2, (errors + missed) / 2
+            self._residual = _Linear(rows, ridge.forecasts(embeddings, rows, errors))
 
     def fitted(self, bias: np.ndarray) -> Fitted:
         """`bias` is the calibration's, which the prior adds in full whatever the model's weight."""
         known, size = self._classes.known, len(self._classes.labels)
-        weights, is_taught = self._weights(), self._is_taught
+        weights, is_taught = self._stack().weights, self._is_taught
         gains = np.array(
             [
                 weights.residual + weights.taught_residual * is_taught,
@@ -179,7 +185,7 @@ class Fitting:
         forecasts = likeness.forecasts(centred, added, self._is_label, sums)
         return _Linear(likeness.directions(sums), self._was_named * forecasts)
 
-    def _weights(self) -> Terms:
+    def _stack(self) -> Stack:
         """The terms have one more column, for all the classes that are not corrected."""
         is_taught = np.broadcast_to(self._is_taught, self._is_label.shape)
         residual, plain = self._residual.forecasts, self._plain.forecasts

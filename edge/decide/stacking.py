@@ -28,6 +28,11 @@ class Terms(NamedTuple):
     decided: np.ndarray
 
 
+class Stack(NamedTuple):
+    weights: Terms
+    shares: np.ndarray  # Each lesson has a row of the probabilities that those weights forecast.
+
+
 class Belief(NamedTuple):
     """A normal prior on one weight, which rules while lessons are few."""
 
@@ -68,7 +73,7 @@ NEGLIGIBLE_STEP = 0.02  # It is measured in deviations.
 
 def fit_weights(
     terms: Terms, offsets: np.ndarray, labels: np.ndarray, prior: Mapping[str, Belief]
-) -> Terms:
+) -> Stack:
     """The most probable weights, where each lesson's scores are `offsets` plus the terms."""
     usual, deviation, lowest = np.array([prior[name] for name in Terms._fields]).T
     values, lessons = np.stack(terms, dtype=np.float32), np.arange(len(labels))
@@ -91,4 +96,4 @@ def fit_weights(
         weights = np.maximum(weights + step / max(size, 1), lowest)
         if size < NEGLIGIBLE_STEP:
             break
-    return Terms(*weights)
+    return Stack(Terms(*weights), shares)
