@@ -81,7 +81,7 @@ def why_failed(config: MqttConfig, error: BaseException | None) -> str:
             f"its certificate is not trusted ({error.verify_message.rstrip('.')}); "
             "check mqtt.ca_file, mqtt.host and this device's clock"
         )
-    if isinstance(error, ssl.SSLError | ConnectionResetError):
+    if isinstance(error, ssl.SSLError | ConnectionResetError | BrokenPipeError):
         return why_closed(config, None)
     if isinstance(error, OSError | UnicodeError):
         return getattr(error, "strerror", None) or "it does not answer"

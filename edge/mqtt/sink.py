@@ -71,6 +71,7 @@ class Mqtt:
         self._last: dict[str, str] = {}  # This holds each camera's newest event.
         self._sent: dict[str, str | bytes] = {}  # The broker has been told to retain these.
         self._unanswered: dict[int, tuple[str, Message | None]] = {}
+        self._resent = set[int]()  # The last connection left these unanswered.
         self._answered_s = time.monotonic()
         self._checking, self._sharing = Every(AVAILABILITY_EVERY_S), Every(PRIOR_EVERY_S)
         self._is_connected: bool | None = None  # It is None until the first try has ended.
@@ -109,8 +110,9 @@ class Mqtt:
             if self._closing.is_set() and not self._outbox and self._is_connected is not None:
                 break
             self._listen()
-            # A slow broker must not let the repeated messages pile up.
-            if self._is_connected and len(self._unanswered) < MAX_IN_FLIGHT:
+            # A slow broker must not let the repeated messages pile up, and nothing may overtake
+            # those that paho sends again.
+            if self._is_connected and len(self._unanswered) < MAX_IN_FLIGHT and not self._resent:
                 if self._checking.due():
                     self._report()
                 self._send_events()
@@ -138,6 +140,7 @@ class Mqtt:
         self._outbox.note_presence()
         self._say_all_again()
         self._unanswered = {k: x for k, x in self._unanswered.items() if x[0] not in self._wanted}
+        self._resent = set(self._unanswered)
         for topic in self._wanted:
             if request := self._link.subscribe(topic, qos=1)[1]:
                 self._unanswered[request] = topic, None
@@ -153,6 +156,7 @@ class Mqtt:
 
     def _answered(self, request: int, code: ReasonCode) -> None:
         self._answered_s = time.monotonic()
+        self._resent.discard(request)
         topic, message = self._unanswered.pop(request, ("", None))
         refusal = f"refuses {topic} ({code})" if code.is_failure else None
         if message:

@@ -1,11 +1,13 @@
 import signal
 import socketserver
 import threading
+import time
 from contextlib import suppress
 
 import pytest
 
 from edge.config.mqtt import MqttConfig
+from edge.mqtt.link import Link
 from tests.support.broker import Broker, Watcher, retained
 from tests.support.servers import wait_for
 
@@ -64,6 +66,31 @@ def test_events_in_flight_when_the_broker_dies_are_sent_again(tmp_path, start):
         broker.start()
         wait_for(lambda: 39 in frames(watcher))
         assert frames(watcher) == list(range(40))
+
+
+def test_nothing_overtakes_what_is_sent_again(tmp_path, start, monkeypatch):
+    welcomed = Link._welcomed
+
+    def welcomed_slowly(*arguments):
+        """paho sends again only after this call, and a busy machine can hold it up as long."""
+        welcomed(*arguments)
+        time.sleep(0.2)
+
+    monkeypatch.setattr(Link, "_welcomed", welcomed_slowly)
+    with Broker(tmp_path, "persistence true") as broker, Watcher(broker, name="keeper") as watcher:
+        broker.stop()
+        broker.start()
+        device = start(broker.config(discovery=False))
+        wait_for(lambda: watcher.texts("edge/shed/camera/status"))
+        broker.freeze()
+        device.see()
+        wait_for(lambda: device.sink._outbox._taken)
+        broker.stop(signal.SIGKILL)
+        wait_for(lambda: not device.sink._is_connected)
+        device.see()
+        broker.start()
+        wait_for(lambda: len(frames(watcher)) >= 2)
+        assert frames(watcher) == [0, 1]
 
 
 def test_a_broker_that_is_absent_at_the_start_gets_the_events_later(broker, start, caplog):
@@ -127,9 +154,11 @@ def test_a_late_event_arrives_while_its_camera_is_available(broker, watcher, sta
     assert (before.topic, before.payload) == ("edge/shed/camera/availability", b"online")
 
 
-def test_a_broker_that_forgot_everything_is_told_again(broker, watcher, start):
+def test_a_broker_that_forgot_everything_is_told_again(broker, start):
+    broker.stop()  # The first report must already count the event.
     start(broker.config()).see()
-    wait_for(lambda: watcher.texts("edge/shed/camera/last"))
+    broker.start()
+    wait_for(lambda: "edge/shed/camera/last" in retained(broker))
     before = retained(broker)
     assert "homeassistant/device/edge_shed/camera/config" in before
     broker.stop(signal.SIGKILL)
