@@ -126,10 +126,11 @@ class RunConfig(Watching):
 
     @model_validator(mode="after")
     def _someone_can_ask(self) -> "RunConfig":
-        if self.waits_for_requests and not (self.web or self.mqtt):
-            raise ValueError(
-                "--gate request needs a way to be asked. Give --web, or the key 'mqtt'"
-            )
+        mqtt = self.mqtt
+        by_mqtt = mqtt and (mqtt.classify or "classify" not in mqtt.model_fields_set)
+        if self.waits_for_requests and not (self.web or by_mqtt):
+            way = "turn mqtt.classify on" if mqtt else "the key 'mqtt'"
+            raise ValueError(f"--gate request needs a way to be asked. Give --web, or {way}")
         return self
 
     @model_validator(mode="after")

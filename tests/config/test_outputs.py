@@ -84,3 +84,10 @@ def test_requests_need_no_source_but_need_a_way_in():
     assert list(load_config(None, model="m", gate="request", web="8080").all_cameras) == ["camera"]
     with pytest.raises(InputError, match="needs a way to be asked"):
         load_config(None, model="m", gate="request", source="0")
+
+
+def test_a_broker_that_may_not_ask_is_no_way_in(tmp_path):
+    config = tmp_path / "till.yaml"
+    config.write_text("model: m\ngate: request\nmqtt: {host: broker, classify: off}\n")
+    with pytest.raises(InputError, match=r"turn mqtt\.classify on"):
+        load_config(config)
