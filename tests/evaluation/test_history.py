@@ -67,6 +67,15 @@ def test_the_model_alone_with_the_prior_and_with_the_lessons(events):
     )
 
 
+def test_the_reject_advice_is_for_the_device_with_its_lessons(events):
+    name(events)
+    text, found = evaluate("h")
+    errors = {key: found["methods"][key]["error"]["value"] for key in ("auto", "lessons")}
+    assert found["reject_curve"][0]["error"] == pytest.approx(errors["lessons"])
+    assert errors["lessons"] < errors["auto"] - 0.1
+    assert "Rejecting unsure decisions with auto and the lessons" in text
+
+
 def test_no_event_gains_from_its_own_lesson(events):
     name([(event, f"only {n}") for n, (event, _) in enumerate(events[:20])])
     assert evaluate("h")[1]["methods"]["lessons"]["accuracy"] == 0

@@ -96,13 +96,14 @@ def find(study: Study, wanted_error: float, rival: Study | None = None) -> Findi
     )
     if sample.is_biased:
         return findings
-    target, rejected = reject.reach(adapted, wanted_error, study.plan.seed)
+    running = taught or adapted  # A threshold would act on a device that has had its lessons.
+    target, rejected = reject.reach(running, wanted_error, study.plan.seed)
     return replace(
         findings,
         recall_losses=recall_losses(study),
-        reject_curve=reject.curve(adapted),
+        reject_curve=reject.curve(running),
         reject_target=target,
-        confusion_with_rejects=_cells(metrics.confusion(adapted, len(sample.classes), rejected)),
+        confusion_with_rejects=_cells(metrics.confusion(running, len(sample.classes), rejected)),
     )
 
 

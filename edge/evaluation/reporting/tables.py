@@ -200,7 +200,8 @@ def rejection(findings: Findings) -> Iterator[Table]:
             f" and erred on {percent(kept.value)} ({bounds(kept)}) of the rest." if kept else "."
         )
     headings = ("reject_below", "rejected", "error of the rest")
-    yield Table(f"Rejecting unsure decisions with {findings.method}", headings, rows, note)
+    used = f"{findings.method} and the lessons" if findings.lessons_gain else findings.method
+    yield Table(f"Rejecting unsure decisions with {used}", headings, rows, note)
 
 
 def contexts(experiment: Experiment) -> Table:
