@@ -1,5 +1,7 @@
 """A checkout scale under the default gate: hands, large items, and a region that is redrawn."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -77,6 +79,21 @@ def test_plain_items_that_fill_the_view(seed, rest_s):
         film.visit(Thing(name, np.full((300, 300, 3), level, np.float32)), rest_s)
         film.hold(1)
     assert film.votes() == {"grey": 1, "black": 1}
+
+
+@pytest.mark.parametrize("level", [25, 140])
+def test_a_plain_box_that_slides_over_the_scale_is_not_learnt_as_the_scale(seed, level):
+    """Its last step in looks like dimmer light. Where it ends at the rim, it looks like a ghost."""
+    film = scale(seed)
+    film.world[:, 14:17] = film.world[:, -17:-14] = 30
+    film.hold(1)
+    for left in [*(film.steps(0.5) - 1), *[0] * film.fps, *film.steps(2), *[1] * film.fps]:
+        box = round(left * film.width), 0, film.width, film.height
+        film.overlay = partial(cv2.rectangle, rec=box, color=(level,) * 3, thickness=-1)
+        film.shoot()
+    film.votes()
+    [(frame, _)] = film.events
+    assert frame.picture.std() < 5  # The box fills the view.
 
 
 @pytest.mark.filterwarnings("error")

@@ -85,7 +85,7 @@ class Patch:
 
     def cause(self, moving: bool) -> Cause:
         side = math.sqrt(np.count_nonzero(self.mask))
-        has_outline = np.count_nonzero(self._outline) >= MIN_OUTLINE_SIDES * side
+        has_outline = np.count_nonzero(self.outline) >= MIN_OUTLINE_SIDES * side
         if has_outline and self._is_ghost():
             return Cause.GHOST
         if moving and self.is_white and grown(~self.mask, FLAKE_CELLS).all():
@@ -115,7 +115,7 @@ class Patch:
         return share((grey(self.image) > grey(self.background))[self.mask]) > WHITE_SHARE
 
     @cached_property
-    def _outline(self) -> np.ndarray:
+    def outline(self) -> np.ndarray:
         return grown(self.mask) & grown(~self.mask)
 
     @cached_property
@@ -131,7 +131,7 @@ class Patch:
 
     def _is_ghost(self) -> bool:
         """A thing has an outline. If the outline is in the background, the thing has left."""
-        outline = self._outline.view(np.uint8)
+        outline = self.outline.view(np.uint8)
         old, new, least = (
             cv2.mean(levels, outline)[0]
             for levels in (edges(self.background), edges(self.image), self.threshold)
@@ -149,8 +149,8 @@ class Patch:
     def _is_sharp(self) -> bool:
         """A car's soft shadow hides its outline, so strong edges within the patch count too."""
         steps = self._steps
-        abrupt = np.where(self._outline, steps > 1, self.mask & (steps > STRONG_EDGE))
-        return bool(np.count_nonzero(abrupt) >= SHARP_SHARE * np.count_nonzero(self._outline))
+        abrupt = np.where(self.outline, steps > 1, self.mask & (steps > STRONG_EDGE))
+        return bool(np.count_nonzero(abrupt) >= SHARP_SHARE * np.count_nonzero(self.outline))
 
     def _is_many_coloured(self) -> bool:
         """Light of one colour scales a surface, or as glare adds to it. Neither explains this."""

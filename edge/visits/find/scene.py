@@ -32,10 +32,12 @@ from edge.visits.grid import Grid
 MIN_BOX_CELLS = 25  # Smoothing spreads a single noisy pixel over a box nearly this large.
 WARM_UP_S = 0.45  # What flew through the first picture leaves a ghost, which clears in this time.
 ABSORB_S = 0.2  # A ghost or a patch of light that has been still for this long is background.
+OUTLINE_NOISE = 0.01  # Noise stirs no more than this share of the outline of a patch at rest.
 PROOF_S = 5.0  # What moves in the first picture has passed by then, unless it is leaves or water.
 PARK_S = 3.0  # A thing that has been still for this long is background too, until it moves again.
 MAX_STAY_S = 300.0  # What stirs in one place for longer is learnt, as a new plant in the wind is.
 WHOLE_VIEW_SHARE = 0.5  # Where more differs, it is one thing that fills the view, or a new scene.
+COVERED_SHARE = 0.75  # A thing this large may cover the rest in a step, which looks like light.
 LOCAL_SHARE = 0.1  # A change of light or a shake stirs more of the picture than this.
 MAX_REST_S = 0.3  # A picture that does not change is examined this often, to follow the light.
 
@@ -97,6 +99,8 @@ class Scene:
         aligned = self._registration.aligned(picture, background.empty)
         self._parked.wake_large(aligned)
         clear = self._watched & (self._occupied_s == 0)
+        if share(self._occupied_s > 0) > COVERED_SHARE:
+            clear[:] = False
         self._stillness.relight(background.follow_light(aligned, clear))
         self._measured, self._measured_s = thumbnail, 0.0
         return aligned
@@ -155,7 +159,7 @@ class Scene:
             cause = patch.cause(moving=not still_s)
             if cause is Cause.THING:
                 things.append(self._detection(patch, window, still_s))
-            elif cause in (Cause.GHOST, Cause.LIGHT) and still_s >= ABSORB_S:
+            elif cause in (Cause.GHOST, Cause.LIGHT) and self._has_stayed(patch, window, still_s):
                 gone = np.zeros_like(mask)
                 gone[window] = patch.mask
                 copy_where(grown(gone, HALO_CELLS), image, background.mean)
@@ -164,6 +168,11 @@ class Scene:
             if thing.still_s >= PARK_S:
                 self._parked.park(thing, image)
         return [thing for thing in things if thing.still_s < PARK_S]
+
+    def _has_stayed(self, patch: Patch, window: tuple[slice, slice], still_s: float) -> bool:
+        """A plain thing that slides away changes no cells but some on its outline."""
+        stirred = ~self._stillness.cells_still_for(ABSORB_S)[window]
+        return still_s >= ABSORB_S and share(stirred[patch.outline]) <= OUTLINE_NOISE
 
     def _detection(self, patch: Patch, window: tuple[slice, slice], still_s: float) -> Detection:
         left, top, width, height = cv2.boundingRect(patch.mask.view(np.uint8))
