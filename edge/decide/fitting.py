@@ -19,9 +19,10 @@ from edge.priors.scaling import softmax
 
 PENALTY = 0.15  # The ridge's penalty is this multiple of the background's covariance.
 # A model is often sure of a stranger, but less so than of its own classes, and that difference is
-# lost in probabilities close to 1. So its logits are multiplied by this before they are normalised,
-# and divided by it afterwards. That moves its classes together against the taught ones.
-SOFTENING = 0.25
+# lost in probabilities close to 1. So its logits are normalised at a higher temperature, and scaled
+# back afterwards. That moves its classes together against the taught ones.
+MAX_TEMPERATURE = 4.0
+OWN_LESSONS = 10  # Lessons on its own classes show how sure it usually is. So many give half.
 FREQUENCY_DECAY = 0.97  # So the mix of about 30 lessons counts.
 FLOOR = 0.25  # A class may lose this much of its gain, times its largest guess that was refuted.
 GUESSED_CLASSES = 100  # So many with no lesson are corrected too: those most often guessed wrongly.
@@ -43,7 +44,7 @@ class HeldLesson:
 
     index: int
     embedding: np.ndarray  # It has length 1.
-    scores: np.ndarray  # These are calibrated logits, normalised with SOFTENING.
+    scores: np.ndarray  # These are calibrated log-probabilities.
     shift: np.ndarray
     guesses: Targets  # These are the model's probabilities under the prior.
     decided: str | None
@@ -60,9 +61,10 @@ class Fitted:
     # A bare backbone has no scores to stand for all that was not taught. With these added, a
     # class's corrected score is its log odds against something else.
     against_others: np.ndarray | None
+    temperature: float  # The model's logits are normalised at this.
 
     def fusion(self, log_prior: np.ndarray, inverse_temperature: float) -> Fusion:
-        return Fusion(log_prior, SOFTENING * inverse_temperature, self.correction)
+        return Fusion(log_prior, inverse_temperature / self.temperature, self.correction)
 
 
 class Totals:
@@ -102,8 +104,15 @@ class Fitting:
     """
 
     def __init__(
-        self, totals: Totals, judged: Sequence[HeldLesson], classes: Classes, background: Background
+        self,
+        totals: Totals,
+        judged: Sequence[HeldLesson],
+        classes: Classes,
+        background: Background,
+        bias: np.ndarray,
     ) -> None:
+        """`bias` is the calibration's, which the prior adds in full whatever the model's weight."""
+        self._bias = bias
         self._judged, self._classes, self._background = judged, classes, background
         counts = totals.labels.totals
         guessed = (k for k, _ in totals.guesses.totals.most_common() if k not in counts)
@@ -117,9 +126,8 @@ class Fitting:
         self._frequencies = np.log1p(_running_counts(self._is_label))
         self._guesses = _table([lesson.guesses for lesson in judged], indices)
         self._sums = totals.labels.centred(indices, background.centre).astype(np.float32)
-        scores = np.array([lesson.scores for lesson in judged], np.float32)
-        self._level = float(logsumexp(scores, axis=1).mean()) if classes.known else 0.0
-        self._model, self._offsets = self._model_scores(scores - self._level)
+        self._temperature, self._level, scores = self._normalised()
+        self._model, self._offsets = self._model_scores(scores)
 
         embeddings = np.array([lesson.embedding for lesson in judged])
         ridge = totals.gram.ridge(background.centre.astype(float), PENALTY * background.covariance)
@@ -140,8 +148,7 @@ class Fitting:
             rows, errors = (rows + ridge.weights(missed.T @ centred)) / 2, (errors + missed) / 2
             self._residual = _Linear(rows, ridge.forecasts(embeddings, rows, errors))
 
-    def fitted(self, bias: np.ndarray) -> Fitted:
-        """`bias` is the calibration's, which the prior adds in full whatever the model's weight."""
+    def fitted(self) -> Fitted:
         known, size = self._classes.known, len(self._classes.labels)
         weights, is_taught = self._stack().weights, self._is_taught
         gains = np.array(
@@ -169,17 +176,18 @@ class Fitting:
 
         at_centre = linear.rows @ self._background.centre
         offsets = np.full(size, NEVER)
-        offsets[:known] = weights.model * (bias - self._level) - bias
+        offsets[:known] = weights.model * (self._bias + self._level) - self._bias
         offsets[self._indices[is_taught]] = 0
         offsets += self._spread(constants - at_centre)
         limits = self._limits(gains.sum(axis=0))
         correction = Correction(
             np.pad(linear.rows, ((1, 0), (0, 0))).astype(np.float32, "C"),
             self._spread(np.arange(1, len(self._indices) + 1)).astype(np.int32),
-            float(weights.model / SOFTENING),
+            float(weights.model * self._temperature),
             np.array([self._spread(limit + at_centre) for limit in limits], np.float32),
         )
-        return Fitted(correction, offsets, self._spread(frequencies), against_others)
+        frequencies = self._spread(frequencies)
+        return Fitted(correction, offsets, frequencies, against_others, self._temperature)
 
     def _likeness(self, centred: np.ndarray, added: np.ndarray, sums: np.ndarray) -> _Linear:
         forecasts = likeness.forecasts(centred, added, self._is_label, sums)
@@ -210,6 +218,17 @@ class Fitting:
         was_class = self._was_named[np.arange(len(self._labels)), self._labels]
         labels = np.where(was_class, self._labels, len(self._indices))
         return fit_weights(terms, self._offsets, labels, BARE_PRIOR)
+
+    def _normalised(self) -> tuple[float, float, np.ndarray]:
+        """The temperature, the normaliser's usual level, and the lessons' scores under both."""
+        scores = np.array([lesson.scores for lesson in self._judged], np.float32)
+        is_own = ~self._is_taught[self._labels]
+        if not (own := int(is_own.sum())):
+            return 1.0, 0.0, scores
+        temperature = 1 + (MAX_TEMPERATURE - 1) * own / (own + OWN_LESSONS)
+        levels = temperature * logsumexp((scores - self._bias) / temperature, axis=1, keepdims=True)
+        level = float(levels.mean() + levels.std())  # Only unusual doubt favours a taught class.
+        return temperature, level, scores + (level - levels)
 
     def _model_scores(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The model's scores and the prior's shifts, with a last column for all other classes."""

@@ -21,7 +21,7 @@ from edge.core.name_scores import NameScores
 from edge.core.records import log_softmax, unit
 from edge.decide.background import Pictures
 from edge.decide.examples import Examples
-from edge.decide.fitting import SOFTENING, Fitted, Fitting, HeldLesson, Totals
+from edge.decide.fitting import Fitted, Fitting, HeldLesson, Totals
 from edge.decide.novelty import Novelty
 from edge.priors.calibration import Calibration
 from edge.priors.scaling import softmax
@@ -178,7 +178,7 @@ class Learner:
     def _lesson(self, index: int, seen: Observation, serial: int) -> HeldLesson:
         scores, guesses = seen.logits / self._temperature, {}
         if self.known:
-            scores = np.maximum(log_softmax(SOFTENING * scores) / SOFTENING + self._bias, -100)
+            scores = np.maximum(log_softmax(scores) + self._bias, -100)
             shares = softmax(scores + seen.shift)
             guesses = {
                 k: float(shares[k]) for k in np.flatnonzero(shares > SMALLEST_GUESS).tolist()
@@ -195,8 +195,8 @@ class Learner:
         judged = sorted(self._lessons.values(), key=attrgetter("serial"))[-JUDGED_LESSONS:]
         if not self._pictures.seen:  # The lessons' own pictures are better than none.
             self._pictures.add(np.array([lesson.embedding for lesson in judged]))
-        fitting = Fitting(self._totals, judged, self.classes, self._pictures.background)
-        return fitting.fitted(self._bias)
+        background = self._pictures.background
+        return Fitting(self._totals, judged, self.classes, background, self._bias).fitted()
 
 
 @cache

@@ -50,7 +50,7 @@ PRIOR = {
     "likeness": Belief(0.0, 0.5, lowest=0),  # These three mostly have to earn their weights.
     "whitened": Belief(1.5, 1.5, lowest=0),
     "named": Belief(0.0, 0.8),
-    "taught": Belief(-5.5, 1.2),  # An ordinary picture has 1 chance in 250 of a new class.
+    "taught": Belief(-6.0, 1.2),  # An ordinary picture has 1 chance in 400 of a new class.
     "taught_residual": Belief(3.0, 2.0, lowest=0),  # Together these three make up for that
     "taught_likeness": Belief(4.0, 2.0, lowest=0),  # at about half of the way from the centre
     "taught_whitened": Belief(2.5, 2.0, lowest=0),  # to the class's lessons.

@@ -58,6 +58,16 @@ def test_a_new_class_is_learnt_and_the_old_ones_keep_their_indices(rng):
     assert decider.prior[3] > decider.prior[0]  # the prior has gone on learning, with no labels
 
 
+@pytest.mark.parametrize(("confirmed", "gains"), [(0, False), (20, True)])
+def test_slight_doubt_favours_a_taught_class_once_lessons_show_what_is_usual(rng, confirmed, gains):
+    decider = warmed(rng, method="none")
+    teach(decider, rng, 0, "apple", confirmed)
+    teach(decider, rng, 3, "quince", 3, looks_like=1)
+    scores = [decider.fusion().apply(np.array([0, lead, 0]), CENTRES[3]) for lead in (6, 20)]
+    less_sure, surer = (each[3] - each[1] for each in scores)
+    assert (less_sure > surer + 0.5) == gains
+
+
 def test_a_mistake_is_corrected_despite_some_wrong_lessons(rng):
     decider = warmed(rng)
     teach(decider, rng, 4, "plum", 12, looks_like=0)
