@@ -23,7 +23,7 @@ from edge.priors.scaling import softmax
 from edge.priors.tracker import PriorTracker, Ranking, rank
 
 REVIEW_BELOW = 0.5  # A decision with less confidence is more likely wrong than right.
-SURELY_NOTHING = 0.75  # Losing an animal costs as much as looking at three empty photos.
+SURELY_NOTHING = 0.7  # Losing three animals costs as much as looking at seven empty photos.
 # With a bare backbone, a picture is unknown once it is this likely to be of no class so far. The
 # lower figure serves where one class wins against nothing else, and for a second look at an event,
 # which changes the counts with nobody watching.
