@@ -180,3 +180,13 @@ def test_on_real_scores_a_thin_calibration_is_as_safe_as_none(shared):
             for each in calibrations
         )
         assert min(calibrated) >= uncalibrated - 0.01
+
+
+def test_with_no_calibration_a_real_shift_of_clear_photos_is_not_taken_for_blur(shared):
+    site = np.load(shared / "data/lessons/site.npz")
+    first = slice(site["starts"][1])
+    tracker = PriorTracker(len(site["classes"]))
+    for logits in site["logits"][first].astype(np.float32):
+        tracker.step(logits)
+    assert tracker.status.state == "adapting"
+    assert tracker.status.trust > 0.5
