@@ -58,7 +58,7 @@ def _change(history: "History", action: str, *names: str) -> str:
     from edge.store.history import classes
 
     if action == "rename":
-        old, new, merged = classes.rename(history, *names)
+        old, new, merged = classes.rename(history, names[0], names[1])
         return f"{old!r} is merged into {new!r}." if merged else f"{old!r} is now {new!r}."
     name = classes.set_retired(history, names[0], action == "retire")
     return f"{name!r} is retired." if action == "retire" else f"{name!r} can be decided."

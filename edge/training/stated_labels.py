@@ -105,11 +105,11 @@ class Tables:
             return
         for name, label, is_sure in rows:
             fault = AmbiguousLabelsError if is_sure else InputError
-            photo, *others = self._called(name, table) or [None]
+            if not (photos := self._called(name, table)):
+                continue
+            photo, *others = photos
             if others:
                 raise fault(f"In {table}, {name!r} could be {photo} or {others[0]}. Give its path.")
-            if photo is None:
-                continue
             if name_key(self.labels.setdefault(photo, label)) != name_key(label):
                 raise fault(
                     f"{table} calls {photo.name} {label!r}, but it is also called "
