@@ -25,8 +25,11 @@ HALF_CHECKED_PHOTOS = 5  # A class with this many photos is half way from unchec
 # clarity correlated with the decided class's boost up to about the first figure when blur, noise,
 # fog or darkness faked the shift, and from about the second when the shift was real.
 FAKED_TO_REAL = 0.45, 0.55
-# With no calibration even clear pictures raise doubt, and a real shift can agree as little as 0.4.
-UNCALIBRATED_FAKED_TO_REAL = 0.2, 0.45
+# With no calibration even clear pictures raise doubt, and their real shift can agree as little as
+# 0.4. So they get this credit. It fades between the doubts, in standard deviations, that clear
+# pictures stayed under and that degraded ones exceeded.
+CLEAR_CREDIT = 0.15
+CLEAR_TO_DEGRADED = 0.7, 0.9
 # Errors can pile onto one class, so a shift that looks faked is no likelier for being large. A
 # share of it is doubted, which is all of it once the doubt reaches this many standard deviations.
 WHOLLY_FAKED = 0.7
@@ -50,7 +53,6 @@ class Shrinkage:
         photos = calibration.photos_per_class if calibration else np.zeros(len(site.neutral))
         checked = photos / (photos + HALF_CHECKED_PHOTOS)
         self._usual = calibration.usual_entropy if calibration else None
-        self._faked_to_real = FAKED_TO_REAL if calibration else UNCALIBRATED_FAKED_TO_REAL
         self._unchecked = 1 - checked
         self._caps = MAX_UNCHECKED_BOOST / (1 - checked) ** 2
         # The unit of this is one picture's variance.
@@ -81,7 +83,9 @@ class Shrinkage:
         apparent = float(counted @ np.log(boosts + 1e-300))
         if apparent > doubt > 0:
             agreement = _agreement(boosts, apparent, *recent.last(memory))
-            faked = np.interp(agreement, self._faked_to_real, (1, 0))
+            if self._usual is None:
+                agreement += np.interp(doubt / self.deviation, CLEAR_TO_DEGRADED, (CLEAR_CREDIT, 0))
+            faked = np.interp(agreement, FAKED_TO_REAL, (1, 0))
             doubt += faked * apparent * (doubt / (WHOLLY_FAKED * self.deviation)) ** 2
         trust = 1 - (doubt / apparent) ** 2 if apparent > doubt + 1e-9 else 0.0
         # With no shift there is nothing to trust, but nothing is being held back either.
